@@ -31,7 +31,7 @@ class Material:
 
 def most_field_runs(values: int) -> int:
     """How many runs' fields, of so many `values` each, the field model can take."""
-    from surrofem.surrogate.fields.learner import MOST_ROWS
+    from surrofem.surrogate.fields.process import MOST_ROWS
 
     return min(MOST_ROWS, FIELD_BYTES // (8 * max(values, 1)))
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surrofem.core.arrays import MOST_EXPANSION, read_arrays
 from surrofem.core.errors import InputError, blame
 from surrofem.core.files import output
 
@@ -36,18 +37,16 @@ def read_archive(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, np.ndar
     try:
         with zipfile.ZipFile(path) as archive:
             _check_size(archive)
-            header = json.loads(archive.read(HEADER))
-            if header["format"] != FORMAT:
-                raise ValueError("another program's file")
-            if header["version"] != VERSION:
-                raise InputError(
-                    f"this surrofem reads model files of version {VERSION}, not {header['version']}; upgrade it."
-                )
-            arrays = {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-                if name.endswith(".npy")
-            }
+            entry = archive.getinfo(HEADER)
+            arrays = read_arrays(path)
+            with archive.open(entry) as member:
+                header = json.loads(member.read(entry.file_size))
+        if header["format"] != FORMAT:
+            raise ValueError("another program's file")
+        if header["version"] != VERSION:
+            raise InputError(
+                f"this surrofem reads model files of version {VERSION}, not {header['version']}; upgrade it."
+            )
         yield header, arrays
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -61,8 +60,11 @@ def _check_size(archive: zipfile.ZipFile) -> None:
     entries = archive.infolist()
     if sum(entry.file_size for entry in entries) > MAX_BYTES or len(entries) > MAX_ARRAYS:
         raise InputError(f"a model may take {MAX_BYTES // 2**30} GB in {MAX_ARRAYS:,} arrays, and this one is larger.")
-    if archive.getinfo(HEADER).file_size > MAX_HEADER_BYTES:
+    header = archive.getinfo(HEADER)
+    if header.file_size > MAX_HEADER_BYTES:
         raise InputError(f"a model's description may take {MAX_HEADER_BYTES // 2**20} MB, and this one is larger.")
+    if header.file_size > MOST_EXPANSION * header.compress_size:  # parsed JSON takes many times its bytes
+        raise ValueError("the description unpacks to far more than its size")
 
 
 def _entry(name: str) -> zipfile.ZipInfo:

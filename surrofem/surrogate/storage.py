@@ -80,7 +80,10 @@ def unpack(packed: Any, arrays: Mapping[str, np.ndarray], depth: int = 0) -> Any
         case {"dict": items}:
             return named(items)
         case {"table": columns, "index": [name, labels]}:
-            return pd.DataFrame({k: list(v) for k, v in named(columns).items()}, index=pd.Index(labels, name=name))
+            cells = named(columns)
+            if not all(isinstance(column, tuple) and len(column) == len(labels) for column in cells.values()):
+                raise ValueError("a table that is not written out")
+            return pd.DataFrame({key: list(column) for key, column in cells.items()}, pd.Index(labels, name=name))
         case {"kind": kind, "fields": items}:
             return _class(kind, items)(**named(items))
         case dict():

@@ -16,6 +16,7 @@ from surrofem.surrogate.scaling import Encoder
 BLOCK_VALUES = 2**16  # covariances held at once while predicting; few enough to stay in the processor's cache
 LEAST_BLOCK = 64
 TREE_BLOCK = 4096
+MOST_COVARIANCES = 2**22  # among the settings, which opening a model file computes
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class Process(Predictor):
         ]
         if shapes != [(members, HEAD + 3 * width), *[(members, settings)] * 2, *[(members,)] * 3]:
             raise ValueError("the arrays of a Gaussian process do not fit together")
+        if members * settings**2 > MOST_COVARIANCES:
+            raise ValueError("a Gaussian process larger than any that is fitted")
 
     def predict(self, points: np.ndarray) -> np.ndarray:
         return self.warp.restore(self.centre(points))[:, None]

@@ -8,12 +8,13 @@ import numpy as np
 from surrofem.surrogate.fields.field import Driver, Field
 from surrofem.surrogate.fields.fitting import Drivers, Fitted, Probes, fit_large, fit_small
 from surrofem.surrogate.fields.predictor import FieldPredictor, posteriors
+from surrofem.surrogate.fields.process import MOST_ROWS
 from surrofem.surrogate.fields.snapshots import Snapshots
 from surrofem.surrogate.learner import Learner, Training
 from surrofem.surrogate.registry import make_learner
 from surrofem.surrogate.scaling import Encoder
 
-LEAST_ROWS, MOST_ROWS = 4, 1024
+LEAST_ROWS = 4
 DRIVING_ERROR = 0.3  # a small field drives the others if it is predicted at least this well
 DRIVING_MODES = 8
 PROBES = 1500

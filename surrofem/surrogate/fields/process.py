@@ -17,7 +17,7 @@ from surrofem.surrogate.fields.kernels import between, blocks, kernels
 from surrofem.surrogate.fields.modes import Band
 from surrofem.surrogate.learner import Stored
 
-WEIGHING_ROWS = 128
+WEIGHING_ROWS, MOST_ROWS = 128, 1024
 STEPS = 15
 LEAST_FREEDOM = 0.1  # degrees of freedom left to a kernel that the data do not ask for
 JITTER = 1e-11
@@ -32,6 +32,10 @@ class Process(Stored):
     drivers: np.ndarray  # (rows, drivers)
     dual: np.ndarray  # (rows, modes); the inverse covariance times the coefficients
     spread: np.ndarray  # (modes,); each mode's standard deviation is this times that of its band
+
+    def __post_init__(self) -> None:
+        if len(self.inputs) > MOST_ROWS:  # opening a model file computes the covariances among them
+            raise ValueError("a field's process larger than any that is fitted")
 
     @classmethod
     def fit(cls, inputs: np.ndarray, drivers: np.ndarray, bands: list[Band]) -> Self:
