@@ -1,5 +1,6 @@
 """Bare cells, as a mesher or a file gives them: their orientation, their soundness, and splitting them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from surrofem.fem.mesh import ELEMENTS, Mesh, skfem_mesh
 from surrofem.fem.segments import cross
 
 MAX_CELLS = 1_000_000
+_TIPS = {3: np.array([[0, 0], [1, 0], [0, 1]]), 4: np.array([[0, 0], [1, 0], [1, 1], [0, 1]])}  # of reference cells
 
 
 class Cells(NamedTuple):
@@ -43,13 +45,17 @@ class Cells(NamedTuple):
         check_count(len(self.corners) * times**2)
         if times == 1:
             return self
-        count, nodes = self.corners.shape[1], self.points.shape[1]
+        count = self.corners.shape[1]
         places, children = _lattice(count, times)
-        local = places[children] / times
-        local = np.concatenate([local, (local + np.roll(local, -1, axis=1)) / 2], axis=1)[:, :nodes]
+        numbers = self._numbers(places, times)[:, children].reshape(-1, count)
+        return Cells(numbers, self.children(places[children] / times))
+
+    def children(self, local: np.ndarray) -> np.ndarray:
+        """The `points` of smaller cells in each cell, given their corners on the reference cell, (children, n, 2)."""
+        if self.points.shape[1] > self.corners.shape[1]:
+            local = np.concatenate([local, (local + np.roll(local, -1, axis=1)) / 2], axis=1)
         values, _ = self._shape_functions(local.reshape(-1, 2))
-        points = self.points[:, :1] + values.T @ (self.points - self.points[:, :1])
-        return Cells(self._numbers(places, times)[:, children].reshape(-1, count), points.reshape(-1, nodes, 2))
+        return (self.points[:, :1] + values.T @ (self.points - self.points[:, :1])).reshape(-1, *local.shape[1:])
 
     def corner_points(self) -> np.ndarray:
         """The place of each corner number, (numbers, 2)."""
@@ -78,7 +84,7 @@ class Cells(NamedTuple):
         """A number for each lattice place of each cell, shared along common sides, (cells, places)."""
         sides, first = self.sides(), int(self.corners.max()) + 1
         numbers = np.arange(len(sides) * len(places)).reshape(len(sides), -1) + first + sides.size * times
-        tips = times * np.array([[0, 0], [1, 0], [1, 1], [0, 1]] if sides.shape[1] == 4 else [[0, 0], [1, 0], [0, 1]])
+        tips = times * _TIPS[sides.shape[1]]
         for side, (tip, following) in enumerate(zip(tips, np.roll(tips, -1, axis=0), strict=True)):
             on_side = np.flatnonzero(cross(following - tip, places - tip) == 0)
             steps = np.abs(places[on_side] - tip).max(axis=1)
@@ -86,6 +92,24 @@ class Cells(NamedTuple):
             numbers[:, on_side] = first + sides[:, [side]] * times + np.where(rising, steps, times - steps)
         numbers[:, (places == tips[:, None]).all(axis=2).argmax(axis=1)] = self.corners
         return numbers
+
+
+def quartered(blocks: Sequence[Cells]) -> Cells:
+    """Triangles and quads of one order as quads alone: each cell is cut from its centre to the middles of its sides."""
+    first = max(int(block.corners.max()) for block in blocks) + 1
+    corners, points, centre = [], [], first * (first + 1)
+    for block in blocks:
+        count, numbers = block.corners.shape[1], block.corners.astype(np.int64)
+        following = np.roll(numbers, -1, axis=1)
+        middles = first * (1 + np.minimum(numbers, following)) + np.maximum(numbers, following)
+        centres = np.broadcast_to(centre + np.arange(len(numbers))[:, None], numbers.shape)
+        corners.append(np.stack([numbers, middles, centres, np.roll(middles, 1, axis=1)], axis=2).reshape(-1, 4))
+        tips = _TIPS[count]
+        halves = (tips + np.roll(tips, -1, axis=0)) / 2
+        local = np.stack([tips, halves, 0 * tips + tips.mean(axis=0), np.roll(halves, 1, axis=0)], axis=1)
+        points.append(block.children(local))
+        centre += len(numbers)
+    return Cells(np.unique(np.concatenate(corners), return_inverse=True)[1].reshape(-1, 4), np.concatenate(points))
 
 
 def check_count(cells: float) -> None:

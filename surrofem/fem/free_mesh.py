@@ -1,5 +1,6 @@
 """Meshing any outline with gmsh, so that the cells' sides follow every step of every cut."""
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -135,7 +136,7 @@ def _model(options: dict[str, float]) -> Iterator[Any]:
         raise SurrofemError(f"gmsh is installed, but lacks a system library ({error}); see docs/meshes.md.") from None
     with _LOCK:
         if not (shared := gmsh.isInitialized()):
-            gmsh.initialize(readConfigFiles=False, interruptible=False)
+            _start(gmsh)
         current, before = gmsh.model.getCurrent(), {name: gmsh.option.getNumber(name) for name in options}
         try:
             for name, value in options.items():
@@ -154,6 +155,17 @@ def _model(options: dict[str, float]) -> Iterator[Any]:
                     gmsh.option.setNumber(name, value)
             else:
                 gmsh.finalize()
+
+
+def _start(gmsh: Any) -> None:
+    """gmsh starts PETSc, which would reset SIGHUP, SIGTERM and SIGPIPE, and so end a campaign under `nohup`."""
+    given = os.environ.get("PETSC_OPTIONS")
+    os.environ["PETSC_OPTIONS"] = f"{given or ''} -no_signal_handler"
+    try:
+        gmsh.initialize(readConfigFiles=False, interruptible=False)
+    finally:  # the user's own solvers may use PETSc too
+        del os.environ["PETSC_OPTIONS"]
+        os.environ.update({} if given is None else {"PETSC_OPTIONS": given})
 
 
 def _draw(occ: Any, shape: Shape, lines: Sequence[np.ndarray], frame: _Frame) -> None:

@@ -8,15 +8,16 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from surrofem.core.compiling import compiler
 
 WIDTH = 8
 
 # Kernels allocate nothing and are never passed as values, so reference counts and C entry points need not be compiled.
-_LEAN: dict[str, Any] = {"no_cfunc_wrapper": True, "_nrt": False}
-compiled: Callable[..., Any] = njit(cache=True, nogil=True, error_model="numpy", **_LEAN)
+compiled = compiler(no_cfunc_wrapper=True, _nrt=False)
 
 _primitive: Any = intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from surrofem.core.errors import InputError, blame
-from surrofem.fem.cells import MAX_CELLS, Cells
+from surrofem.fem.cells import MAX_CELLS, Cells, check_count, quartered
 from surrofem.fem.deck_file import MAX_BYTES, read_deck
 from surrofem.fem.outline import CLOSENESS, EXTENTS
 from surrofem.fem.segments import meeting, place
@@ -31,8 +31,10 @@ class MeshFile:
 def read_mesh(path: Path) -> MeshFile:
     with blame(path.name):
         points, blocks = _read(path)
-        cells = _plane_cells(points, blocks)
-        tolerance = _tolerance(cells)
+        kinds = _plane_cells(points, blocks)
+        cells = kinds[0] if len(kinds) == 1 else quartered(kinds)
+        check_count(len(cells.corners))
+        tolerance = _tolerance(cells, np.concatenate([kind.points.reshape(-1, 2) for kind in kinds]))
         _refuse_folds(cells)
         _refuse_seams(cells, tolerance)
     digest = hashlib.sha256(f"{cells.element} {len(cells.corners)}".encode())
@@ -78,8 +80,8 @@ def _read_gmsh(path: Path) -> tuple[np.ndarray, Blocks]:
     return mesh.points, [(block.type, block.data) for block in mesh.cells]
 
 
-def _plane_cells(points: np.ndarray, blocks: Blocks) -> Cells:
-    """The triangles or quads, each once and anticlockwise. Lines, points and unused nodes are left out."""
+def _plane_cells(points: np.ndarray, blocks: Blocks) -> list[Cells]:
+    """The triangles and the quads, each once and anticlockwise. Lines, points and unused nodes are left out."""
     blocks = [(name, rows) for name, rows in blocks if len(rows) and not name.startswith(("line", "vertex"))]
     names = sorted({name for name, _ in blocks})
     if not names:
@@ -88,17 +90,25 @@ def _plane_cells(points: np.ndarray, blocks: Blocks) -> Cells:
         raise InputError(f"it has 3D elements ({solid[0]}); give a plane mesh of triangles or quads.")
     if unknown := [name for name in names if name not in _SHAPES]:
         raise InputError(f"its elements ({unknown[0]}) are not of first or second order.")
-    if len({_SHAPES[name] for name in names}) > 1:
-        raise InputError(f"it mixes element types ({' and '.join(names)}); mesh it with one type.")
-    corners, nodes = _SHAPES[names[0]]
-    rows = np.concatenate([rows[:, :nodes] for _, rows in blocks]).astype(np.int64)
-    if rows.min() < 0 or rows.max() >= len(points):
-        raise InputError("an element uses a node that is not defined.")
-    # Format 2.2 repeats an element for each group that it is in.
-    rows = rows[np.sort(np.unique(np.sort(rows, axis=1), axis=0, return_index=True)[1])]
-    if len(rows) > MAX_CELLS:
-        raise InputError(f"it has {len(rows):,} elements, and the limit is {MAX_CELLS:,}.")
-    used = points[np.unique(rows)]
+    if len({_SHAPES[name][1] // _SHAPES[name][0] for name in names}) > 1:
+        raise InputError(f"it mixes elements of first and second order ({' and '.join(names)}); mesh it in one order.")
+    if (count := sum(len(rows) for _, rows in blocks)) > 4 * MAX_CELLS:
+        raise InputError(f"it has {count:,} elements, and the limit is {MAX_CELLS:,}.")
+    by_corners: dict[int, list[np.ndarray]] = {3: [], 4: []}
+    for name, rows in blocks:
+        corners, nodes = _SHAPES[name]
+        rows = rows[:, :nodes].astype(np.int64)
+        if rows.min() < 0 or rows.max() >= len(points):
+            raise InputError("an element uses a node that is not defined.")
+        if corners == 4:  # ANSYS and others write a triangle as a quad whose last two corners are one node
+            collapsed = rows[:, 2] == rows[:, 3]
+            by_corners[3].append(rows[collapsed][:, [0, 1, 2, 4, 5, 7][: 3 * nodes // 4]])
+            rows = rows[~collapsed]
+        by_corners[corners].append(rows)
+    kinds = {corners: np.concatenate(some) for corners, some in by_corners.items() if sum(map(len, some))}
+    for corners, rows in kinds.items():  # format 2.2 repeats an element for each group that it is in
+        kinds[corners] = rows[np.sort(np.unique(np.sort(rows, axis=1), axis=0, return_index=True)[1])]
+    used = points[np.unique(np.concatenate([rows.ravel() for rows in kinds.values()]))]
     if not (np.abs(used) <= 1e3 * EXTENTS[1]).all():
         raise InputError("a node's coordinates are not finite, or are too large.")
     spans = np.ptp(used, axis=0)
@@ -106,12 +116,11 @@ def _plane_cells(points: np.ndarray, blocks: Blocks) -> Cells:
         raise InputError(f"it is not flat in the x-y plane: z runs from {used[:, 2].min():g} to {used[:, 2].max():g}.")
     if not EXTENTS[0] <= spans.max() <= EXTENTS[1]:
         raise InputError(f"it spans {spans.max():g} mm, and must span from 0.001 to 1,000,000 mm.")
-    return Cells(rows[:, :corners], points[rows, :2]).anticlockwise()
+    return [Cells(rows[:, :corners], points[rows, :2]).anticlockwise() for corners, rows in kinds.items()]
 
 
-def _tolerance(cells: Cells) -> float:
-    """Room for coordinates saved with six digits, or with two to four decimals, but far less than any cell's side."""
-    points = cells.points.reshape(-1, 2)
+def _tolerance(cells: Cells, points: np.ndarray) -> float:
+    """Room for `points` saved with six digits, or with two to four decimals, but far less than any cell's side."""
     extent, largest = np.ptp(points, axis=0).max(), np.abs(points).max()
     decimals = next((n for n in range(5) if np.abs(points.round(n) - points).max() <= 1e-14 * largest), 0)
     rounding = max(CLOSENESS * max(extent, largest), 1.5 * 10.0**-decimals if decimals >= 2 else 0)

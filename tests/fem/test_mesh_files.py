@@ -111,6 +111,7 @@ def test_the_study_holds_the_mesh_and_not_its_path(tmp_path):
 
 NODES = "*NODE\n1, 0, 0\n2, 60, 0\n3, 100, 0\n4, 0, 40\n5, 60, 40\n6, 100, 40\n"
 QUADS = "*ELEMENT, TYPE=CPS4\n1, 1, 2, 5, 4\n2, 2, 3, 6, 5\n"
+SHIFTED = "*NODE\n1, 1000, 0\n2, 1060, 0\n3, 1100, 0\n4, 1000, 40\n5, 1060, 40\n6, 1100, 40\n"
 TYPED = {
     "second block": NODES.replace("4, 0, 40", "*Node, nset=top\n** note\n\n4, 0, 40") + QUADS,
     "elements first": QUADS.replace("2, 2,", "*element,type=cpe4r\n2, 2,") + NODES,
@@ -119,6 +120,11 @@ TYPED = {
     "continued": NODES + QUADS.replace("T, T", "T,\nT").replace("2, 5", "2,\n5"),
     "included": '*INCLUDE, INPUT="Sub dir/nodes.inp"\n*ELEMENT, TYPE=S4R, INPUT=quads.txt\n',
     "others": NODES + "9, 5, 5, 5\n" + QUADS + "*ELEMENT, TYPE=T3D2\n3, 1, 9\n*STEP\n*NODE PRINT, NSET=A\nU\n",
+    "moved instance": f"*Part, name=P\n{SHIFTED}{QUADS}*End Part\n*Instance, part=p\n-1000., 0., 0.\n*End Instance\n",
+    "mesh in the instance": f"*Part, name=P\n*End Part\n*Instance, part=P\n-1000,0\n{SHIFTED}{QUADS}*End Instance\n",
+    "a rigid tool": f"*Part, name=T\n{NODES}{QUADS.replace('CPS4', 'R3D4')}*End Part\n*Part, name=P\n{NODES}{QUADS}",
+    "cards that move nothing": "*System\n*NMAP\n*SYSTEM\n0,0,0, 1,0,0\n0,1,0\n" + NODES + "*System\n" + QUADS,
+    "a moved system": "*System\n-1000, 0, 0\n" + SHIFTED + QUADS,
     "assembly": f"*Part, name=P\n{NODES}{QUADS}*End Part\n*Assembly\n*Instance, part=P\n*End Instance\n*Node\n1, 9, 9",
 }
 
@@ -138,7 +144,7 @@ FOLDED = "*ELEMENT, TYPE=CPS3\n1, 1, 2, 4\n2, 2, 4, 7\n*NODE\n7, 5, 5\n"
 HANGING = "7, 60, 20\n8, 100, 20\n*ELEMENT, TYPE=CPS4\n1, 1, 2, 5, 4\n2, 2, 3, 8, 7\n3, 7, 8, 6, 5\n"
 BAD_DECKS = {
     "no triangles or quads": NODES,
-    r"mixes element types \(quad and triangle\)": NODES + QUADS + "*ELEMENT, TYPE=CPS3\n3, 1, 2, 4\n",
+    "mixes elements of first and second order": NODES + QUADS + "*ELEMENT, TYPE=CPS6\n3, 1, 2, 4, 3, 5, 6\n",
     r"line 8: it has 3D elements \(C3D8\)": NODES + QUADS.replace("CPS4", "C3D8"),
     "'U1' is not known": NODES + QUADS.replace("CPS4", "U1"),
     "not flat": NODES.replace("6, 100, 40", "6, 100, 40, 2") + QUADS,
@@ -148,16 +154,16 @@ BAD_DECKS = {
     "node 2 is defined twice": NODES + "2, 61, 0\n" + QUADS,
     "has 3 nodes": NODES + QUADS.replace(", 4\n", "\n"),
     "inverted, collapsed or not convex": NODES + QUADS.replace("6, 5", "5, 6"),
-    "collapsed": NODES + QUADS.replace("6, 5", "6, 6"),
+    "collapsed": NODES + QUADS.replace("3, 6, 5", "3, 3, 5"),
     "overlaps its neighbour": NODES + FOLDED,
     r"two nodes lie at \(60, 40\)": NODES + "7, 60, 40\n" + QUADS.replace("6, 5", "6, 7"),
     r"near \(60, 20\) without sharing": NODES + HANGING,
     "'gone.inp' does not exist": "*INCLUDE, INPUT=gone.inp\n",
     "lines loop": "*INCLUDE, INPUT=part.inp\n",
     r"\*NGEN makes": NODES + "*NGEN\n1, 3\n" + QUADS,
-    r"\*NODE makes or moves": NODES.replace("*NODE", "*NODE, SYSTEM=C") + QUADS,
-    r"second \*PART": f"*PART\n{NODES}{QUADS}*END PART\n*PART\n",
-    "moved or turned": f"*PART\n{NODES}{QUADS}*END PART\n*ASSEMBLY\n*INSTANCE\n5., 0., 0.\n",
+    "neither rectangular nor cylindrical": NODES.replace("*NODE", "*NODE, SYSTEM=S") + QUADS,
+    r"2 meshed bodies \(A, B\)": f"*PART, NAME=A\n{NODES}{QUADS}*END PART\n*PART, NAME=B\n{NODES}{QUADS}",
+    "part 'Q', which is not defined": f"*PART, NAME=P\n{NODES}{QUADS}*END PART\n*INSTANCE, PART=Q\n",
 }
 
 
@@ -174,7 +180,6 @@ def test_a_deck_that_cannot_be_read_rightly_is_refused(tmp_path, message, text):
         ({"change": lambda occ, faces: occ.extrude(faces[1:], 0, 0, 5), "dimension": 3}, "3D elements"),
         ({"change": lambda occ, faces: occ.rotate(faces, 0, 0, 0, 1, 0, 0, 1)}, "not flat"),
         ({"change": lambda occ, faces: occ.addRectangle(100, 0, 0, 9, 9)}, "two nodes lie at"),
-        ({"RecombineAll": 1, "RecombinationAlgorithm": 0}, "mixes element types"),
         ({"dimension": 1}, "no triangles or quads"),
     ],
 )
@@ -207,3 +212,36 @@ def test_keys_that_contradict_the_file_are_refused(tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             answers(bad)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [  # each turns (x, y) into (-y, x), and then moves it by (100, 0)
+        "*Part, name=P\n{nodes}{quads}*End Part\n*Instance, part=P\n100, 0, 0\n100, 0, 0, 100, 0, 1, 90\n",
+        "*System\n100, 0, 0, 100, 5, 0\n{nodes}{quads}",
+        "*System\n100, 0, 0, 100, 5, 0\n90, 3, 0\n{nodes}{quads}",
+    ],
+)
+def test_a_turned_deck_is_read_where_the_assembly_has_it(tmp_path, text):
+    nodes = "*NODE\n1, 0, 100\n2, 0, 40\n3, 0, 0\n4, 40, 100\n5, 40, 40\n6, 40, 0\n"
+    (tmp_path / "a.inp").write_text(text.format(nodes=nodes, quads=QUADS))
+    points = parse(FixtureSpec, on(tmp_path / "a.inp")).mesh.file.cells.points
+    np.testing.assert_allclose(points[1], [[60, 0], [100, 0], [100, 40], [60, 40]], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "triangles", ["CPS3\n2, 2, 3, 6\n3, 2, 6, 5\n", "CPS4\n2, 2, 3, 6, 6\n3, 2, 6, 5, 5\n"], ids=["plain", "collapsed"]
+)
+def test_quads_mixed_with_triangles_give_the_reactions_of_statics(tmp_path, triangles):
+    (tmp_path / "a.inp").write_text(f"{NODES}*ELEMENT, TYPE=CPS4R\n1, 1, 2, 5, 4\n*ELEMENT, TYPE={triangles}")
+    own = on(tmp_path / "a.inp") | {"cuts": []}
+    reactions = FixtureSimulator(parse(FixtureSpec, own)).solve({}).reactions.iloc[0]
+    right = (500 * 15 + 300 * (20 - 15)) / 70
+    np.testing.assert_allclose(reactions, [500 - right, right, 300], rtol=1e-9)
+
+
+@pytest.mark.parametrize("element", ["tri3", "tri6"])
+def test_a_recombined_gmsh_mesh_keeps_its_shape(tmp_path, converged, element):
+    path = save(tmp_path, element, RecombineAll=1, RecombinationAlgorithm=0)[2]
+    assert mesh_of(on(path)).basis.dx.sum() == pytest.approx(3950 - 36 * np.pi, rel=1e-5 if element == "tri6" else 1e-3)
+    np.testing.assert_allclose(answers(on(path)), converged, rtol=0.02 if element == "tri6" else 0.06)
