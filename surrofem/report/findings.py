@@ -95,6 +95,8 @@ class Findings:
     trained: Trained | None = None  # the surrogate, and its cross-validation
     route: str = "direct"  # or adaptive; confirmed, for a model's optimum; predicted, where there is no solver
     search_runs: int = 0  # the solver runs of the optimisation step, with its baseline and confirmations
+    search_table: pd.DataFrame | None = None  # those runs, each once, with their status
+    outliers: tuple[str, ...] = ()  # a sentence for each suspect value among the runs that the optimum rests on
     baseline: Baseline | None = None
     interval: Mapping[str, tuple[float, float]] | None = None  # by response, 95 %, at a predicted optimum
     extrapolated: bool = False  # whether a predicted optimum is outside the tested region
@@ -116,6 +118,7 @@ class Findings:
     published_confirmation: Validation | None = None  # published predictions of the same runs
     paper: Paper | None = None
     notes: tuple[str, ...] = ()  # what was left out, and why
+    reuse: tuple[str, ...] = ()  # how many runs came from the store, and from when; no part of the report
 
     @property
     def confirmed(self) -> bool:
