@@ -3,6 +3,7 @@
 import functools
 import logging
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from surrofem.campaign.dispatch import Dispatch
+from surrofem.campaign.editions import Editions
 from surrofem.campaign.folders import FolderSimulator, unpack
 from surrofem.campaign.keys import repeats, run_keys
 from surrofem.campaign.results import Results
@@ -32,7 +34,7 @@ Blocks = Callable[[], Iterable[pd.DataFrame]]
 class Campaign:
     """A simulator, its workers and a folder's store, held for the length of a `with` block.
 
-    Without a folder nothing outlives the block.
+    Without a folder nothing outlives the block. With `fresh`, entering retires all of the model's stored runs.
     """
 
     def __init__(
@@ -43,15 +45,21 @@ class Campaign:
         workers: int | None = None,
         scheduler: str | None = None,
         progress: bool = False,
+        *,
+        fresh: bool = False,
     ) -> None:
         self.simulator, self.space, self.folder, self.progress = simulator, space, folder, progress
         self._count, self._scheduler = workers, scheduler
         self._exits = ExitStack()
         self.solved = 0  # runs solved so far, as against found in the store
+        self.fresh = fresh
+        self._retired: StoredRuns | None = None  # by `fresh`
+        self._notes: list[str] = []
+        self._reused = np.zeros(0, bool)  # of the runs that were in the store at the start
 
     def __enter__(self) -> Self:
         if self.folder is not None:
-            _ = self._store
+            _ = self._editions
         return self
 
     def __exit__(self, *error: Any) -> None:
@@ -64,12 +72,21 @@ class Campaign:
         recipe: str | None = None,
         fields: bool = False,
         fresh: bool = False,
+        *,
+        retry: bool = True,
     ) -> Results:
-        """Make a plan the folder's current one, and finish it. `about` goes into the manifest; see `Store.add_plan`."""
+        """Make a plan the folder's current one, and finish it. `about` goes into the manifest; see `Store.add_plan`.
+
+        Without `retry`, runs that failed stay as they are.
+        """
+        if fresh and not self.fresh:
+            self.fresh = True
+            self.__dict__.pop("_editions", None)
+            self.__dict__.pop("_runs", None)
         plan = self._store.add_plan(blocks, recipe)
         manifest = about | {
             "plan": plan,
-            "fingerprint": self.simulator.fingerprint,
+            "fingerprint": self.fingerprint,
             "noisy": self.simulator.noisy,
             "factors": {name: factor.model_dump(exclude_defaults=True) for name, factor in self.space.items()},
             "declared": list(self.simulator.responses),
@@ -77,10 +94,10 @@ class Campaign:
         }
         self._store.add_manifest(manifest)
         keys = run_keys(self._store.plan(plan), self.simulator.noisy)
-        earlier = self._runs.find(keys) if fresh else None
-        self._complete(lambda: self._store.plan(plan), keys, fields, fresh, "Simulating")
+        self._complete(lambda: self._store.plan(plan), keys, fields, "Simulating", retry)
         results = Results(self._store, manifest, self._runs, self._runs.find(keys))
-        results.differences = None if earlier is None else results.compare(earlier)
+        if self._retired is not None:
+            results.differences = results.compare(self._retired, self._retired.find(keys))
         return results
 
     def evaluate(self, points: pd.DataFrame, fields: bool = False, label: str = "", keep: bool = True) -> Outcome:
@@ -93,24 +110,59 @@ class Campaign:
             outcome = self._in_memory(points, fields, label)
         else:
             keys = run_keys([points], self.simulator.noisy)
-            self._complete(lambda: [points], keys, fields, False, label)
+            self._complete(lambda: [points], keys, fields, label)
             places = self._runs.find(keys)
             arrays = self._runs.fields(places, self._runs.field_shapes(places)) if fields else {}
             outcome = Outcome(self._runs.table(points, places), arrays)
         return Outcome(pd.concat([points, outcome.table], axis=1), outcome.fields)
+
+    @property
+    def fingerprint(self) -> str:
+        """What the runs are stored under: the simulator's fingerprint, or another once its runs have been retired."""
+        return self._editions.stamp(self.simulator.fingerprint)
+
+    def reuse_notes(self) -> list[str]:
+        """Sentences on why stored runs were retired, and on how many were reused so far and from when."""
+        if not len(places := np.flatnonzero(self._reused)):
+            return list(self._notes)
+        times = [self._runs.stored_at(place) for place in places[[0, -1]]]
+        first, last = (time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds)) for seconds in times)
+        when = f"on {first}" if first == last else f"between {first} and {last}"
+        return [*self._notes, f"Reused {len(places):,} stored run{'s' * (len(places) > 1)}, solved {when}."]
 
     @functools.cached_property
     def _store(self) -> Store:
         scratch = functools.partial(tempfile.TemporaryDirectory, prefix="surrofem-", ignore_cleanup_errors=True)
         store = Store(self.folder or Path(self._exits.enter_context(scratch())))
         self._exits.enter_context(store.locked())
-        if isinstance(self.simulator, FolderSimulator):
-            self.simulator.root = store.folder.resolve() / "runs" / self.simulator.external.solve_fingerprint[:12]
         return store
 
     @functools.cached_property
+    def _editions(self) -> Editions:
+        """Settles which stored runs count."""
+        store, simulator = self._store, self.simulator
+        solver = (
+            simulator.external.solve_fingerprint if isinstance(simulator, FolderSimulator) else simulator.fingerprint
+        )
+        editions, manifest = store.editions(solver), store.manifest()
+        before = editions.stamp(simulator.fingerprint)
+        if self.fresh:
+            self._retired = self._stored(before)
+            editions.begin({}, fresh=True)
+        if manifest and manifest["fingerprint"] == before != (now := editions.stamp(simulator.fingerprint)):
+            store.add_manifest(manifest | {"fingerprint": now})  # for those who only read the folder
+        if isinstance(simulator, FolderSimulator):
+            simulator.root = store.folder.resolve() / "runs" / editions.stamp(solver)[:12]
+        return editions
+
+    def _stored(self, fingerprint: str) -> StoredRuns:
+        return self._store.runs(fingerprint, list(self.space), list(self.simulator.responses))
+
+    @functools.cached_property
     def _runs(self) -> StoredRuns:
-        return self._store.runs(self.simulator.fingerprint, list(self.space), list(self.simulator.responses))
+        runs = self._stored(self.fingerprint)
+        self._reused = np.zeros(runs.count, bool)
+        return runs
 
     @functools.cached_property
     def _workers(self) -> Workers:
@@ -141,16 +193,18 @@ class Campaign:
     def _grouped(self, block: pd.DataFrame) -> pd.DataFrame:
         return block.sort_values(list(self.simulator.grouping), kind="stable") if self.simulator.grouping else block
 
-    def _complete(self, blocks: Blocks, keys: np.ndarray, fields: bool, fresh: bool, label: str) -> None:
+    def _complete(self, blocks: Blocks, keys: np.ndarray, fields: bool, label: str, again: bool = True) -> None:
         """Solve the rows that have no usable run: first those never tried, then those that failed."""
         if fields and (layout := self.simulator.field_layout()) is not None:
-            self._store.add_layout(self.simulator.fingerprint, layout)
+            self._store.add_layout(self.fingerprint, layout)
         places = self._runs.find(keys)
         status = self._runs.status(places)
-        retry = (status == FAILED) | (status == TIMEOUT)
-        wanted = retry | (status == ABSENT) | fresh
+        retry = ((status == FAILED) | (status == TIMEOUT)) & again
+        wanted = retry | (status == ABSENT)
         if fields:
             wanted |= (status == OK) & ~self._runs.has_fields(places)
+        if len(self._reused):
+            self._reused[places[~wanted & (places < len(self._reused))]] = True
         del places
         if label and self.progress and (stored := len(keys) - np.count_nonzero(wanted)):
             log.info(f"{stored:,} of {len(keys):,} runs are in the store already.")
@@ -161,7 +215,7 @@ class Campaign:
                 span = slice(block.index.start, block.index.stop)
                 yield self._grouped(block.set_axis(pd.Index(keys[span]))[chosen[span]])
 
-        if isinstance(self.simulator, FolderSimulator) and not fresh and wanted.any():
+        if isinstance(self.simulator, FolderSimulator) and wanted.any():
             for block in rows(wanted & np.isin(keys, self.simulator.kept_keys())):
                 reread, outcome = self.simulator.reread(block, fields)
                 if len(reread):
@@ -169,7 +223,7 @@ class Campaign:
                     wanted &= ~np.isin(keys, reread.index.to_numpy())
                     log.info(f"Read the kept outputs of {len(reread):,} runs again, without solving.")
         if total := int(np.count_nonzero(wanted)):
-            proven = not isinstance(self.simulator, FolderSimulator) or (not fresh and self._runs.any_ok)
+            proven = not isinstance(self.simulator, FolderSimulator) or self._runs.any_ok
             todo = (block for chosen in (wanted & ~retry, wanted & retry) for block in rows(chosen))
             trial: list[int] = []
             dispatch = Dispatch(self._workers, todo if proven else _spread_first(todo, trial), total, fields)

@@ -1,6 +1,7 @@
-"""The store's Parquet files: plans, and parts that each hold a batch of finished runs."""
+"""The store's files: numbered JSON records, plans, and parts that each hold a batch of finished runs."""
 
 import json
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from surrofem.core.errors import InputError, SurrofemError
-from surrofem.core.files import atomic
+from surrofem.core.files import atomic, blame_unreadable
 from surrofem.core.protocols import Outcome
 
 VERSION = 1
@@ -29,6 +30,25 @@ class DamagedFileError(SurrofemError):
 def check_version(version: Any, path: Path) -> None:
     if version != VERSION:
         raise InputError(f"{path} has store format {version}, and this surrofem reads format {VERSION}; upgrade it.")
+
+
+def add_record(folder: Path, record: Mapping[str, Any]) -> None:
+    number = 1 + max((int(path.name[:6]) for path in folder.glob("[0-9]" * 6 + ".*")), default=0)
+    with atomic(folder / f"{number:06}.json") as scratch:
+        scratch.write_text(json.dumps({"version": VERSION, **record}, indent=1), encoding="utf-8")
+
+
+def records(folder: Path, newest_first: bool = False) -> Iterator[tuple[Path, dict[str, Any] | None]]:
+    """The files that `add_record` wrote, with None for a damaged one."""
+    for path in sorted(folder.glob("[0-9]" * 6 + ".json"), reverse=newest_first):
+        try:
+            with blame_unreadable(path):
+                record = json.loads(path.read_bytes())
+        except ValueError:
+            yield path, None
+        else:
+            check_version(record.get("version"), path)
+            yield path, record
 
 
 @contextmanager
@@ -70,7 +90,7 @@ def write_part(path: Path, points: pd.DataFrame, outcome: Outcome, with_fields: 
     }
     table = pa.table(columns | fields)
     shapes = {name: list(array.shape[1:]) for name, array in outcome.fields.items()} if with_fields else None
-    with writing(path, table.schema, {"fields": shapes}) as writer:
+    with writing(path, table.schema, {"fields": shapes, "stored": time.time()}) as writer:
         writer.write_table(table)
     return table.select(list(columns)), shapes
 
@@ -80,6 +100,12 @@ def read_part(path: Path) -> tuple[pa.Table, Shapes]:
     with reading(path) as (file, about):
         names = [name for name in file.schema_arrow.names if not name.startswith(FIELD)]
         return file.read(names, use_threads=False).replace_schema_metadata(), about["fields"]
+
+
+def stored_at(path: Path) -> float:
+    """When a part was written, in seconds since 1970."""
+    with reading(path) as (_, about):
+        return about.get("stored") or path.stat().st_mtime
 
 
 def read_fields(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:

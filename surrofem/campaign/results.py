@@ -76,14 +76,15 @@ class Results:
             reasons.update(self.runs.table(None, places[start : start + BLOCK])["reason"].value_counts().to_dict())
         return dict(reasons.most_common(most))
 
-    def compare(self, earlier: np.ndarray) -> dict[str, Any]:
-        """How the runs differ from those at the `earlier` places, beyond round-off (1e-9 of a response's size)."""
+    def compare(self, retired: StoredRuns, earlier: np.ndarray) -> dict[str, Any]:
+        """How the runs differ from the `retired` ones at the `earlier` places, by over 1e-9 of a response's size."""
         compared = np.flatnonzero(earlier >= 0)
         largest = dict.fromkeys(self.runs.responses, 0.0)
         changed = [np.empty(0, int)]
         for start in range(0, len(compared), BLOCK):
             rows = compared[start : start + BLOCK]
-            old, new = self.runs.table(None, earlier[rows]), self.runs.table(None, self.places[rows])
+            old, new = retired.table(None, earlier[rows]), self.runs.table(None, self.places[rows])
+            old = old.reindex(columns=new.columns)
             differs = (old["status"] != new["status"]).to_numpy(copy=True)
             for name in largest:
                 change = (new[name] - old[name]).abs().fillna(0)

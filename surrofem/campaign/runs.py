@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surrofem.campaign.parts import KEY, DamagedFileError, read_fields, read_part, write_part
+from surrofem.campaign.parts import KEY, DamagedFileError, read_fields, read_part, stored_at, write_part
 from surrofem.core.errors import SurrofemError
 from surrofem.core.fields import place_padded
 from surrofem.core.protocols import Outcome
@@ -51,6 +51,14 @@ class StoredRuns:
                 self._note(path, *read_part(path))
             except DamagedFileError:
                 damaged(path)
+
+    @property
+    def count(self) -> int:
+        return int(self._starts[-1])
+
+    def stored_at(self, place: int) -> float:
+        """When a run was stored, in seconds since 1970."""
+        return stored_at(self._parts[np.searchsorted(self._starts, place, side="right") - 1].path)
 
     @property
     def any_ok(self) -> bool:

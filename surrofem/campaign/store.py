@@ -18,6 +18,7 @@ import pyarrow as pa
 from filelock import FileLock, Timeout
 
 from surrofem.campaign import parts
+from surrofem.campaign.editions import Editions
 from surrofem.campaign.runs import StoredRuns
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.fields import FieldLayout
@@ -76,21 +77,17 @@ class Store:
 
     def manifest(self) -> dict[str, Any] | None:
         """The latest campaign's manifest."""
-        for path in sorted((self._root / "campaigns").glob("[0-9]*.json"), reverse=True):
-            try:
-                manifest = json.loads(path.read_bytes())
-            except ValueError:
-                self._set_aside(path)
-                continue
-            parts.check_version(manifest.get("version"), path)
-            return manifest
+        for path, manifest in parts.records(self._root / "campaigns", newest_first=True):
+            if manifest is not None:
+                return manifest
+            self._set_aside(path)
         return None
 
     def add_manifest(self, manifest: dict[str, Any]) -> None:
-        folder = self._root / "campaigns"
-        number = 1 + max((int(path.name[:6]) for path in folder.glob("[0-9]" * 6 + ".*")), default=0)
-        with atomic(folder / f"{number:06}.json") as scratch:
-            scratch.write_text(json.dumps({"version": parts.VERSION, **manifest}, indent=1), encoding="utf-8")
+        parts.add_record(self._root / "campaigns", manifest)
+
+    def editions(self, fingerprint: str) -> Editions:
+        return Editions(self._root / "editions" / fingerprint[:32])
 
     def add_plan(self, blocks: Iterable[pd.DataFrame], recipe: str | None) -> str:
         """Store a plan and return its name. If its `recipe` was followed before, that plan stands instead."""
