@@ -208,10 +208,12 @@ def test_bad_input_is_named(make, sources, keys, message):
 
 @settings(derandomize=True, max_examples=50, deadline=None)
 @given(st.floats(allow_nan=False, allow_infinity=False), st.integers(-999, 999))
-def test_fields_lose_nothing(x, n):
+def test_fields_keep_all_the_digits_that_fit(x, n):
     template = Template("{{x}} {{ n }} {{ 2 * n + 1 }} {{ s }} {{{ n:.1f }}}", ["x", "n", "s"], "t")
     first, *rest = template.fill({"x": x, "n": n, "s": "axial"}).split()
-    assert float(first) == x
+    assert float(first) == pytest.approx(x, rel=1e-12, abs=0)
+    assert len(first) <= 20 and "." in first
+    assert float(first) == x or len(repr(x)) > 18
     assert rest == [str(n), str(2 * n + 1), "axial", f"{{{n}.0}}"]
 
 

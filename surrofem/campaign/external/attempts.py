@@ -29,15 +29,21 @@ def finish(attempt: Path, fingerprint: str, keep: Sequence[str] = ("*",)) -> Non
     removed = [name.as_posix() for name in names if not _kept(name, keep)]
     for name in removed:
         (attempt / name).unlink()
-    (attempt / RECEIPT).write_text(json.dumps({"fingerprint": fingerprint, "removed": removed}), encoding="utf-8")
+    receipt = {"fingerprint": fingerprint, "removed": removed, "inputs_checked": True}
+    (attempt / RECEIPT).write_text(json.dumps(receipt), encoding="utf-8")
 
 
-def last_finished(folder: Path, fingerprint: str, needed: Collection[str]) -> Path | None:
-    """The latest attempt, if it finished on this model and `keep` removed none of the `needed` files."""
+def last_finished(folder: Path, fingerprint: str, needed: Collection[str], miswritten: bool = False) -> Path | None:
+    """The latest attempt, if it finished on this model and `keep` removed none of the `needed` files.
+
+    For a `miswritten` point (see `Command.miswritten`), an attempt from a store of format 1 does not count.
+    """
     attempt = folder / f"{_PREFIX}{max(_numbers(folder), default=0)}"
     try:
         receipt = json.loads((attempt / RECEIPT).read_bytes())
     except (OSError, ValueError):
+        return None
+    if miswritten and not receipt.get("inputs_checked"):
         return None
     return attempt if receipt["fingerprint"] == fingerprint and set(needed).isdisjoint(receipt["removed"]) else None
 

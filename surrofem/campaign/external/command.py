@@ -11,6 +11,7 @@ from typing import Any
 from surrofem.campaign.external.attempts import new_attempt
 from surrofem.campaign.external.host import Reply, lay_out
 from surrofem.campaign.external.hosts import Host
+from surrofem.campaign.external.shells import argument_languages
 from surrofem.campaign.external.snapshot import Snapshot
 from surrofem.campaign.external.spec import INPUTS, LOG, CommandSpec
 from surrofem.campaign.external.templates import FIELD, Template
@@ -36,11 +37,25 @@ class Command:
             snapshot.digests.pop(INPUTS, None)
         self._program = command[0]
         self._arguments = [Template(text, names, "simulator.command") for text in command]
+        languages = argument_languages([shutil.which(command[0]) or command[0], *command[1:]])
+        for text, argument, language in zip(command, self._arguments, languages, strict=True):
+            if language != "sh file":
+                argument.read_as(language)
+            elif (script := snapshot.templates.get(text.removeprefix("./"))) is not None:
+                script.read_as("sh")
         self.identity = ["command", portable, snapshot.digests]
 
     def check(self) -> None:
         if not FIELD.search(self._program):
             self._locate(self._program, Path())
+
+    def miswritten(self, point: dict[str, Any]) -> bool:
+        """Whether this point's run in a store of format 1 had a number cut, a column shifted or a level split."""
+        values = {"seed": 0} | point
+        return any(argument.miswritten(values, self._program != "python") for argument in self._arguments) or any(
+            template.miswritten(values, not name.endswith((".py", ".json", ".toml", ".yaml", ".yml")))
+            for name, template in self._snapshot.templates.items()
+        )
 
     def attempt(self, host: Host, point: dict[str, Any], folder: Path, seed: int) -> tuple[Reply, Path | None]:
         """The host's reply and the attempt's folder."""

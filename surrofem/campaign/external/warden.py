@@ -15,18 +15,21 @@ def end_marked(mark: str, leader: int | None = None) -> None:
     import psutil
 
     caught: dict[int, psutil.Process] = {}
-    family = {leader} if leader else set()
     count = -1
     while count < len(caught):
         count = len(caught)
         for pid in set(psutil.pids()) - caught.keys():
             with contextlib.suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                related = pid in family or process.ppid() in family
-                related = related or (sys.platform != "win32" and os.getsid(pid) in family)
+                above = process.ppid()
+                # Windows reuses ids, and leaves a dead parent's on its orphans: those are older than the new owner.
+                related = above in caught and caught[above].create_time() <= process.create_time()
+                if pid == leader:
+                    related = above == os.getpid()
+                elif not related and sys.platform != "win32":
+                    related = (session := os.getsid(pid)) == leader or session in caught
                 if related or any(name.startswith(mark) for name in process.environ()):
                     caught[pid] = process
-                    family.add(pid)
                     process.suspend()
     for process in caught.values():
         with contextlib.suppress(psutil.Error):
