@@ -19,19 +19,22 @@ _MOST_PANELS, _MOST_PAIRS, _MOST_BARS, _MOST_POINTS = 12, 6, 25, 2000
 
 def analysis_figures(analysis: Analysis) -> Iterator[tuple[str, Figure]]:
     """Each plot that this analysis can have, with its name."""
-    yield "main-effects", main_effects_figure(analysis)
+    if names := _strongest(analysis):
+        yield "main-effects", main_effects_figure(analysis)
     if _pairs(analysis):
         yield "interactions", interactions_figure(analysis)
     yield "pareto", pareto_figure(analysis)
     if analysis.fit.layout.spare:
         yield "residuals", residuals_figure(analysis)
-    if len(analysis.runs.space.numeric) > 1:
+    if len({*names} & {*analysis.runs.space.numeric}) > 1:
         yield "contour", contour_figure(analysis)
 
 
 def main_effects_figure(analysis: Analysis) -> Figure:
     """The response along each factor, the strongest first, with the mean's 95 % interval."""
     names = _strongest(analysis)[:_MOST_PANELS]
+    if not names:
+        raise InputError(f"the model of {analysis.response} has no main effects to draw.")
     figure, panels = _panels(analysis, len(names), 2.0, "Main effects, with 95 % intervals")
     for axes, name in zip(panels, names, strict=True):
         values, places = _along(analysis, axes, name)
@@ -159,11 +162,15 @@ def contour_figure(analysis: Analysis, across: str | None = None, up: str | None
 
 
 def _strongest(analysis: Analysis) -> list[str]:
-    return list(dict.fromkeys([*(name for term in analysis.terms for name in term), *analysis.runs.space]))
+    """Without the factors whose effect is unknown, which would be drawn as having none."""
+    names = dict.fromkeys([*(name for term in analysis.terms for name in term), *analysis.runs.space])
+    unknown = analysis.fit.layout.unknown
+    return [name for name in names if name not in unknown]
 
 
 def _pairs(analysis: Analysis) -> list[tuple[str, ...]]:
-    return [term for term in analysis.terms if len(term) == len(set(term)) == 2]
+    known = {*_strongest(analysis)}
+    return [term for term in analysis.terms if len(term) == len(known & {*term}) == 2]
 
 
 def _response(analysis: Analysis) -> str:

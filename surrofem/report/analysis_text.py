@@ -53,7 +53,8 @@ def details(analysis: Analysis) -> list[str]:
         lines = [f"  {name}: {_some(others) or 'never varied'}" for name, others in analysis.aliases.items()]
         sections.append("\n".join(["Aliased terms, and the estimates that contain them", *lines]))
     for reason, runs in analysis.next_runs.items():
-        sections.append(_table(_PURPOSES[reason], runs.set_axis(range(1, len(runs) + 1)), digits=10))
+        where = ", if made in the first block" * bool(analysis.runs.block and reason == "aliases")
+        sections.append(_table(_PURPOSES[reason] + where, runs.set_axis(range(1, len(runs) + 1)), digits=10))
     return sections
 
 
@@ -63,7 +64,9 @@ def _effects(analysis: Analysis) -> Iterator[str]:
         yield f"The largest terms, untested: {_some(_effect(analysis, term) for term in terms[:3]) or 'none'}."
     elif strong := [term for term in terms if p[term_name(term)] < ALPHA]:
         yield f"What matters (p < {ALPHA}), strongest first: {_some(_effect(analysis, term) for term in strong)}."
-        if idle := [name for name in dict.fromkeys(sum(terms, ())) if not any(name in term for term in strong)]:
+        unknown = {*analysis.fit.layout.unknown, *(name.removesuffix("^2") for name in analysis.aliases)}
+        known = [name for name in dict.fromkeys(sum(terms, ())) if name not in unknown]
+        if idle := [name for name in known if not any(name in term for term in strong)]:
             yield f"No effect stands out from the noise for {_some(idle)}."
     elif p.get(MODEL, 1) < ALPHA:
         yield f"The model as a whole stands out from the noise ({_p(p[MODEL])}), but no single term does."
@@ -90,7 +93,7 @@ def _quality(analysis: Analysis) -> Iterator[str]:
     ahead = "" if math.isnan(scores["r2_predicted"]) else f", and {predicted} in observations left out of the fit"
     yield f"The model explains {fitted} of the variation{ahead}."
     if scores["r2_adjusted"] - scores["r2_predicted"] > 0.2:
-        yield "It predicts much worse than it fits: try fewer terms, and confirm any prediction by a run."
+        yield "It predicts much worse than it fits: confirm any prediction by a run."
     if LACK_OF_FIT in table.index:
         p = table["p"][LACK_OF_FIT]
         if not table["sum_of_squares"][PURE_ERROR]:
@@ -130,11 +133,15 @@ def _curvature(analysis: Analysis) -> Iterator[str]:
 
 
 def _aliases(analysis: Analysis) -> Iterator[str]:
+    layout = analysis.fit.layout
     if not analysis.aliases:
+        if analysis.chosen and analysis.interactions_left_out:
+            yield "Interactions that these runs cannot estimate clearly are left out, and taken to be small."
         return
-    for name in analysis.runs.space:
-        if name in analysis.aliases:
-            yield f"{name} changes only along with {_some(analysis.aliases[name])}, so its own effect is unknown."
+    for name in layout.unknown:
+        along = layout.kept[layout.weights[:, layout.sources[layout.lost] == name].any(axis=1)]
+        others = ("the blocks" if one == BLOCKS else one for one in dict.fromkeys(layout.sources[along[along > 0]]))
+        yield f"{name} changes only along with {_some(others)}, so its own effect is unknown."
     p = analysis.coded["p"]
     copies = [(others[0], name) for name, others in analysis.aliases.items() if len(others) == 1]
     doubts = [f"{kept} may be {name}" for kept, name in copies if kept != "intercept" and p.get(kept, 1) < ALPHA]

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surrofem
+from surrofem.report.analysis_figures import analysis_figures
 from surrofem.report.analysis_text import analysis_text, findings
 from surrofem.study.cases import CASES
 
@@ -160,3 +161,94 @@ def test_confounded_factors_and_rows_that_lift_off_are_told():
     table = measured(cube("abc").eval("d = a"), "a + b").assign(holds=[True] * 6 + [False] * 2)
     text = " ".join(findings(surrofem.analyze(table, "y", list("abcd"))))
     assert "d changes only along with a" in text and "6 of the 8 rows hold" in text
+
+
+def array(levels, columns):
+    """A regular orthogonal array; each column is given by its multiples of the basic ones."""
+    generators = np.array([list(map(int, column)) for column in columns.split()])
+    basic = np.array(list(itertools.product(range(levels), repeat=generators.shape[1])))
+    return pd.DataFrame(
+        basic @ generators.T % levels * 2 / (levels - 1) - 1, columns=list("abcdefgh")[: len(generators)]
+    )
+
+
+def l18(factors):
+    scheme = np.array([list(map(int, row)) for row in ["000000", "001122", "010212", "022110", "012021", "021201"]])
+    rows = np.array([[block // 3, block % 3, *(scheme[block] + step) % 3] for block in range(6) for step in range(3)])
+    return pd.DataFrame(rows * [2.0, *[1] * 7] - 1, columns=list("abcdefgh")).iloc[:, :factors]
+
+
+def l12(factors):
+    first = np.array([1.0, 1, -1, 1, 1, 1, -1, -1, -1, 1, -1])
+    rows = np.array([*(np.roll(first, step) for step in range(11)), -np.ones(11)])
+    return pd.DataFrame(rows[:, :factors], columns=list("abcdefgh")[:factors])
+
+
+def test_an_l9_shows_a_square_and_no_interaction():
+    table = array(3, "10 01 11").set_axis(["speed", "feed", "depth"], axis=1) * [50, 0.05, 0.5] + [150, 0.15, 1]
+    found = surrofem.analyze(table.assign(Ra=[1.41, 1.88, 2.41, 0.6, 1.12, 1.59, 1.39, 1.91, 2.39]), "Ra")
+    assert found.coded.index[found.coded["p"] < 0.05].tolist() == ["intercept", "feed", "speed^2"]
+    assert found.scores["r2"] == pytest.approx(0.99971, abs=1e-5)
+    assert found.outliers.empty  # without any of three rows, the rounded values happen to fit exactly
+
+
+@pytest.mark.parametrize(
+    ("plan", "clear"),
+    [
+        (array(3, "10 01 11"), ""),
+        (array(3, "10 01 11").iloc[1:].iloc[np.r_[0:8, 0:8]], ""),
+        (pd.concat([array(3, "10 01 11 12")] * 3), ""),
+        (array(3, "100 010 110 120 001"), "a*e b*e c*e d*e"),
+        (array(3, "100 010 110 120 001 101 102 011"), ""),
+        (array(2, "100 010 110 001 101"), ""),
+        (pd.concat([array(2, "100 010 110 001")] * 2), "a*d b*d c*d"),
+        (array(2, "1000 0100 1100 0010 1010 0001"), "a*f b*f c*f d*f e*f"),
+        (l12(5), ""),
+        (l18(5), ""),
+        (l18(8), ""),
+    ],
+)
+def test_an_orthogonal_array_gets_main_effects_squares_and_clear_interactions(plan, clear):
+    table = measured(plan.reset_index(drop=True), "a + 2 * b**2")
+    found = surrofem.analyze(table, "y", list(plan))
+    terms = {name: name for name in plan} | {
+        f"{name}^2": f"I({name} ** 2)" for name in plan if plan[name].nunique() > 2
+    }
+    terms |= {name: name.replace("*", ":") for name in clear.split()}
+    assert set(found.coded.index[1:]) == set(terms)
+    theirs = smf.ols("y ~ " + " + ".join(terms.values()), table).fit()
+    np.testing.assert_allclose(found.coded["p"][list(terms)], theirs.pvalues[list(terms.values())], rtol=1e-6)
+
+
+def test_an_array_that_holds_a_quadratic_gets_it():
+    for plan in (array(3, "100 010 001"), array(3, "100 010 001 111"), array(3, "10 01").iloc[1:]):
+        assert surrofem.analyze(measured(plan, "a * b"), "y", list(plan)).model == "quadratic"
+
+
+def test_a_list_of_terms_gets_no_curvature():
+    table = composite("ab", 0, 0).iloc[:7].assign(y=[10, 12, 14, 16, 15.9, 16.1, 16])
+    found = surrofem.analyze(table, "y", model=["a", "b"])
+    assert found.coded.index.tolist() == ["intercept", "a", "b"]
+    assert (found.scores["r2"], found.anova["F"]["(lack of fit)"]) == pytest.approx((0.5642, 771.43), rel=1e-4)
+
+
+@pytest.mark.parametrize(("terms", "formula"), [(["a", "a*c"], "a + a:c"), (["a", "c^2"], "a + I(c**2)")])
+def test_a_list_of_terms_has_the_lack_of_fit_of_its_formula(terms, formula):
+    table = measured(composite("abc", 0, 0).iloc[:12], "a + b + 2 * c**2")
+    found, theirs = surrofem.analyze(table, "y", model=terms), smf.ols(f"y ~ {formula}", table).fit()
+    assert found.coded.index[1:].tolist() == terms and not found.stationary
+    np.testing.assert_allclose(found.coded["coefficient"], theirs.params)
+    cells = smf.ols("y ~ C(cell)", table.assign(cell=table.groupby(list("abc")).ngroup())).fit()
+    assert found.anova.loc["(lack of fit)", ["F", "p", "df"]].tolist() == pytest.approx(cells.compare_f_test(theirs))
+    assert ("c^2 may be a^2" in " ".join(findings(found))) == ("c^2" in terms)
+
+
+@pytest.mark.parametrize("levels", [[40, 80, 60], ["oil", "air", "mist"]])
+def test_a_factor_that_changes_only_between_blocks_is_unknown_and_nothing_else(levels):
+    plots = [cube("ab").assign(plot=plot, whole=levels[plot % 3], shift=plot % 3) for plot in range(6)]
+    table = measured(pd.concat(plots, ignore_index=True), "a + 5 * shift")
+    found = surrofem.analyze(table, "y", ["whole", "a", "b"], block="plot")
+    said = [sentence for sentence in findings(found) if "whole" in sentence]
+    assert said == ["whole changes only along with the blocks, so its own effect is unknown."]
+    assert found.real["p"].filter(regex=r"^whole[^*]*$").isna().all()
+    assert not any("whole" in axes.get_xlabel() for _, figure in analysis_figures(found) for axes in figure.axes)

@@ -16,27 +16,52 @@ _MOST_UNASKED = 500  # coefficients
 
 def choose(runs: Runs, model: str | Sequence[str] | None) -> tuple[str, Layout]:
     """The model's name and columns. `model` is a name, a list of terms, or None to choose."""
+    if isinstance(model, str):
+        return model, Layout(runs, terms_of(runs, model))
     if model is not None:
-        return model if isinstance(model, str) else "custom", Layout(runs, terms_of(runs, model))
+        return "custom", Layout(runs, terms_of(runs, model), as_given=True)
     quadratic, linear = terms_of(runs, "quadratic"), terms_of(runs, "linear")
     interactions = terms_of(runs, "interactions")
     squares = [term for term in quadratic if len(set(term)) <= 1]
     richer = {"quadratic": quadratic, "interactions": interactions, "linear and squares": squares}
     if all(term[0] in runs.centred for term in set(quadratic) - set(interactions)):
         richer = {"interactions": interactions}
+    if _modest(runs, squares) and runs.imbalance < 1 and (found := _for_array(runs, squares, quadratic)):
+        return found
     for name, terms in richer.items():
         if terms != linear and _modest(runs, terms) and _supported(layout := Layout(runs, terms)):
             return name, layout
     return "linear", Layout(runs, linear)
 
 
+def _for_array(runs: Runs, main: list[Term], quadratic: list[Term]) -> tuple[str, Layout] | None:
+    """An orthogonal array's own model: main effects, their squares and clear interactions. None if it can do more."""
+    whole = Layout(runs, quadratic) if _modest(runs, quadratic) else None
+    clear = []
+    if whole is not None:
+        factorial = len(runs.table[list(runs.space)].drop_duplicates()) == math.prod(map(len, runs.tested.values()))
+        # At resolution IV and above, interactions blur only one another.
+        apart = all(whole.clear(term) for term in main[1:] if term in whole.polynomial.terms)
+        if _supported(whole) and (runs.imbalance or factorial or apart):
+            return None
+        clear = [term for term in quadratic if term not in main and whole.clear(term)]
+    layout = Layout(runs, main)
+    if not layout.regular or (not layout.spare and runs.imbalance):
+        return None
+    name = "linear and squares" if any(len(term) > 1 for term in layout.polynomial.terms) else "linear"
+    if clear and _supported(wider := Layout(runs, [term for term in quadratic if term in main or term in clear])):
+        return f"{name}, with clear interactions", wider
+    return name, layout
+
+
 def with_interactions(layout: Layout) -> Layout:
     """The model with the two-factor interactions that it leaves out, if the runs confuse them with its own terms."""
     runs, own = layout.runs, layout.polynomial.terms
-    terms = list(dict.fromkeys([*own, *terms_of(runs, "interactions")]))
+    squares = [(name, name) for name in runs.centred]  # one of these stands for them all
+    terms = list(dict.fromkeys([*own, *terms_of(runs, "interactions"), *(squares if {*own} & {*squares} else ())]))
     if len(terms) == len(own) or not _modest(runs, terms):
         return layout
-    wider = Layout(runs, terms)
+    wider = Layout(runs, terms, layout.as_given)
     return wider if wider.regular else layout
 
 

@@ -1,6 +1,7 @@
 """The columns of a model on given runs, and which of them those runs can tell apart."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from surrofem.surrogate.analysis.runs import Runs
 BLOCKS, CURVATURE = "(blocks)", "(curvature)"
 MOST_COLUMNS = 2000
 MOST_CELLS = 50_000_000  # rows times columns
+_CLEAR = 1.5  # the most that other terms may inflate a clear one's variance
 _DEPENDENT = 1e-9  # the share of a column's length that the earlier ones leave unexplained
 
 
@@ -21,11 +23,12 @@ class Layout:
     `names` and `sources` give each column's name and ANOVA line, and `own` the places of the polynomial's columns.
     A column is `kept` unless earlier ones add up to it; `weights`, (kept, lost), says how they do.
     `triangle` is R of the kept columns' QR factorisation, and `spare` the residual degrees of freedom.
+    Terms that are to be fitted `as_given` get no curvature column.
     """
 
-    def __init__(self, runs: Runs, terms: Sequence[Term]) -> None:
-        self.runs = runs
-        squares = {(name, name) for name in runs.centred}
+    def __init__(self, runs: Runs, terms: Sequence[Term], as_given: bool = False) -> None:
+        self.runs, self.as_given = runs, as_given
+        squares = set() if as_given else {(name, name) for name in runs.centred}
         self.curvature = bool(squares)  # these squares are one and the same column, which is no factor's own
         terms = [term for term in terms if term not in squares]
         self.polynomial = polynomial = Polynomial(runs.space, terms)
@@ -60,6 +63,10 @@ class Layout:
         matrix[:, self.own] = self.polynomial.matrix(points)
         return matrix
 
+    @cached_property
+    def _root(self) -> np.ndarray:
+        return np.linalg.inv(self.triangle)
+
     @property
     def effects(self) -> np.ndarray:
         """Which of the kept columns belong to the factors."""
@@ -69,12 +76,12 @@ class Layout:
     def inflation(self) -> np.ndarray:
         """Each kept column's variance inflation factor; NaN for the intercept."""
         spread = (self.triangle[1:] ** 2).sum(axis=0)  # about each column's mean, as the intercept comes first
-        return np.r_[np.nan, (spread * (np.linalg.inv(self.triangle) ** 2).sum(axis=1))[1:]]
+        return np.r_[np.nan, (spread * (self._root**2).sum(axis=1))[1:]]
 
     @property
     def orthogonal(self) -> bool:
         """True when the estimates of the factors' effects are uncorrelated."""
-        root = np.linalg.inv(self.triangle)[self.effects]
+        root = self._root[self.effects]
         root /= np.linalg.norm(root, axis=1, keepdims=True)
         return bool(np.abs(root @ root.T - np.eye(len(root))).max(initial=0) < 0.05)
 
@@ -83,6 +90,20 @@ class Layout:
         """True when each lost column is a copy of one kept column or of the blocks, as in a regular fraction."""
         outside = ~np.isin(self.sources[self.kept], ["intercept", BLOCKS, CURVATURE])
         return bool((np.count_nonzero(self.weights[outside], axis=0) <= 1).all())
+
+    def clear(self, term: Term) -> bool:
+        """True when the term has no alias, and the others hardly blur any of its contrasts."""
+        columns = self.sources == term_name(term)
+        own = columns[self.kept]
+        if columns[self.lost].any() or self.weights[own].any():
+            return False
+        centred, root = self.triangle[1:, own], self._root[own]
+        return bool(np.linalg.norm(centred @ root, 2) ** 2 < _CLEAR)
+
+    @property
+    def unknown(self) -> list[str]:
+        """The factors whose main effect, or a part of it, has no estimate of its own."""
+        return [name for name in self.runs.space if name in self.sources[self.lost]]
 
     def aliases(self) -> dict[str, list[str]]:
         """For each lost column, the kept ones whose estimates contain its effect."""

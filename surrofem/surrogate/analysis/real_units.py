@@ -29,7 +29,10 @@ def real_coefficients(fit: Regression) -> pd.DataFrame:
     naming = Polynomial(space, [])
     naming.orders = np.array([key for key in rows if not isinstance(key, str)])
     names = iter(naming.names)
-    return fit.estimates(np.array(list(rows.values())), [key if isinstance(key, str) else next(names) for key in rows])
+    table = fit.estimates(np.array(list(rows.values())), [key if isinstance(key, str) else next(names) for key in rows])
+    # Multiplying out a product can give a share to a term without an estimate, which is no test of that term.
+    table.loc[table.index.isin([layout.names[at] for at in layout.lost]), ["error", "t", "p"]] = np.nan
+    return table
 
 
 def _expand(factor: Factor, order: int) -> Iterator[tuple[int, float]]:

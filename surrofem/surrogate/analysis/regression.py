@@ -105,7 +105,10 @@ class Regression:
             return np.full(len(self.values), np.nan)
         free = np.where(self.leverage < 1 - 1e-9, 1 - self.leverage, np.nan)
         scaled = self.residuals * np.sqrt(self.weight / free)
-        return scaled / np.sqrt(np.maximum(self.error - scaled**2, 1e-12 * self.error) / (self.error_df - 1))
+        # A few rounded values may fit exactly by chance, but their noise is at least that of the rounding.
+        step = next((10.0**-places for places in range(9) if (self.values.round(places) == self.values).all()), 0)
+        others = np.maximum(self.error - scaled**2, 1e-12 * self.error) / (self.error_df - 1)
+        return scaled / np.sqrt(np.maximum(others, min(step**2 / 12, self.sd**2)))
 
     def outlier_limit(self) -> float:
         """The studentised residual that clean, normal data pass in one table out of twenty (Bonferroni)."""

@@ -12,7 +12,7 @@ from surrofem.core.factors import Space
 from surrofem.core.terms import Term, coded, term_name
 from surrofem.surrogate.analysis import follow_up
 from surrofem.surrogate.analysis.anova import anova
-from surrofem.surrogate.analysis.choice import choose, with_interactions
+from surrofem.surrogate.analysis.choice import choose, terms_of, with_interactions
 from surrofem.surrogate.analysis.real_units import real_coefficients
 from surrofem.surrogate.analysis.regression import Means, Regression
 from surrofem.surrogate.analysis.runs import runs_with
@@ -66,6 +66,10 @@ class Analysis:
         by_name = {term_name(term): term for term in self.fit.layout.polynomial.terms}
         lines = self.anova[self.anova.index.isin(list(by_name))]
         return [by_name[name] for name in lines.sort_values(["p", "mean_square"], ascending=[True, False]).index]
+
+    @property
+    def interactions_left_out(self) -> bool:
+        return not {*terms_of(self.runs, "interactions")} <= {*self.fit.layout.polynomial.terms}
 
     def profile(self, values: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """The fitted mean and its 95 % margin at equally long arrays of real values for some of the factors.

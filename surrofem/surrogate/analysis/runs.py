@@ -1,5 +1,7 @@
 """The rows that have a response, in coded units."""
 
+import itertools
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -53,6 +55,23 @@ class Runs:
     def centres(self) -> np.ndarray:
         """Which rows are the centre runs of the `centred` factors."""
         return np.asarray(_between(self.table, self.tested, self.centred).all(axis=1))
+
+    @cached_property
+    def imbalance(self) -> float:
+        """By how many settings some pair of levels is more or less common than in an orthogonal array, which has 0.
+
+        Replicates and centre runs do not count. Infinite if the factors have too many levels to form an array.
+        """
+        table = self.table[~self.centres] if self.centred else self.table
+        levels = [pd.factorize(column)[0] for _, column in table[list(self.space)].drop_duplicates().items()]
+        worst = 0.0
+        for first, second in itertools.combinations(levels, 2):
+            rows, columns = first.max() + 1, second.max() + 1
+            if rows * columns > len(first) + 1:
+                return math.inf
+            counts = np.bincount(first * columns + second, minlength=rows * columns).reshape(rows, columns)
+            worst = max(worst, np.abs(counts - np.outer(counts.sum(1), counts.sum(0)) / len(first)).max())
+        return worst
 
     def real(self, points: np.ndarray) -> pd.DataFrame:
         """Coded points, (rows, factors), in real units."""

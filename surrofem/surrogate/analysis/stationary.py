@@ -30,11 +30,11 @@ class StationaryPoint:
 
 
 def stationary_points(fit: Regression) -> list[StationaryPoint]:
-    """One for each combination of the factors that have no square. None unless the model is a whole quadratic."""
+    """One for each combination of the factors that have no square. None unless the model is of second order."""
     layout, runs = fit.layout, fit.layout.runs
     terms, names = layout.polynomial.terms, list(runs.space)
     curved = [name for name in names if (name, name) in terms]
-    if not curved or len(layout.lost) or max(map(len, terms)) > 2:
+    if not curved or len(layout.lost) or {*curved} & {*runs.centred} or max(map(len, terms)) > 2:
         return []
     places = [names.index(name) for name in curved]
     held = {
