@@ -34,7 +34,7 @@ Blocks = Callable[[], Iterable[pd.DataFrame]]
 class Campaign:
     """A simulator, its workers and a folder's store, held for the length of a `with` block.
 
-    Without a folder nothing outlives the block. With `fresh`, entering retires all of the model's stored runs.
+    Without a folder nothing outlives the block. With `fresh`, the first work retires all the model's stored runs.
     """
 
     def __init__(
@@ -59,11 +59,26 @@ class Campaign:
 
     def __enter__(self) -> Self:
         if self.folder is not None:
-            _ = self._editions
+            _ = self._store
         return self
 
     def __exit__(self, *error: Any) -> None:
         self._exits.close()
+
+    def declare(
+        self, blocks: Iterable[pd.DataFrame], about: dict[str, Any], recipe: str | None = None
+    ) -> dict[str, Any]:
+        """Make a plan the folder's current one. `about` goes into the manifest, which is returned."""
+        manifest = about | {
+            "plan": self._store.add_plan(blocks, recipe),
+            "fingerprint": self.fingerprint,
+            "noisy": self.simulator.noisy,
+            "factors": {name: factor.model_dump(exclude_defaults=True) for name, factor in self.space.items()},
+            "declared": list(self.simulator.responses),
+            "units": dict(self.simulator.responses),
+        }
+        self._store.add_manifest(manifest)
+        return manifest
 
     def run(
         self,
@@ -75,24 +90,13 @@ class Campaign:
         *,
         retry: bool = True,
     ) -> Results:
-        """Make a plan the folder's current one, and finish it. `about` goes into the manifest; see `Store.add_plan`.
-
-        Without `retry`, runs that failed stay as they are.
-        """
+        """Declare a plan and finish it. Without `retry`, runs that failed stay as they are."""
         if fresh and not self.fresh:
             self.fresh = True
             self.__dict__.pop("_editions", None)
             self.__dict__.pop("_runs", None)
-        plan = self._store.add_plan(blocks, recipe)
-        manifest = about | {
-            "plan": plan,
-            "fingerprint": self.fingerprint,
-            "noisy": self.simulator.noisy,
-            "factors": {name: factor.model_dump(exclude_defaults=True) for name, factor in self.space.items()},
-            "declared": list(self.simulator.responses),
-            "units": dict(self.simulator.responses),
-        }
-        self._store.add_manifest(manifest)
+        manifest = self.declare(blocks, about, recipe)
+        plan = manifest["plan"]
         keys = run_keys(self._store.plan(plan), self.simulator.noisy)
         self._complete(lambda: self._store.plan(plan), keys, fields, "Simulating", retry)
         results = Results(self._store, manifest, self._runs, self._runs.find(keys))
@@ -197,6 +201,7 @@ class Campaign:
         """Solve the rows that have no usable run: first those never tried, then those that failed."""
         if fields and (layout := self.simulator.field_layout()) is not None:
             self._store.add_layout(self.fingerprint, layout)
+        self._settle()
         places = self._runs.find(keys)
         status = self._runs.status(places)
         retry = ((status == FAILED) | (status == TIMEOUT)) & again
@@ -228,7 +233,16 @@ class Campaign:
             trial: list[int] = []
             dispatch = Dispatch(self._workers, todo if proven else _spread_first(todo, trial), total, fields)
             with progress_bar(label, total, self.progress and bool(label)) as advance:
-                dispatch.run(_Receiver(self, self._runs, advance, trial, total, fields))
+                dispatch.run(_Receiver(self, advance, trial, total, fields))
+        self._settle()
+
+    def _settle(self) -> None:
+        if isinstance(self.simulator, FolderSimulator):
+            self._runs.settle()
+
+    def _keep(self, chunk: pd.DataFrame, outcome: Outcome, fields: bool) -> None:
+        self._store.lock.confirm()
+        self._runs.append(chunk, outcome, fields)
 
 
 class _Receiver:
@@ -237,16 +251,14 @@ class _Receiver:
     These are the first to start, not the first to end: failures tend to end sooner than good runs.
     """
 
-    def __init__(
-        self, campaign: Campaign, runs: StoredRuns, advance: Advance, trial: list[int], total: int, fields: bool
-    ) -> None:
-        self._campaign, self._runs, self._advance = campaign, runs, advance
+    def __init__(self, campaign: Campaign, advance: Advance, trial: list[int], total: int, fields: bool) -> None:
+        self._campaign, self._advance = campaign, advance
         self._trial, self._total, self._fields = trial, total, fields
         self._proven, self._done, self._failed = False, 0, 0
 
     def __call__(self, chunk: pd.DataFrame, solved: Solved) -> None:
         simulator, table = self._campaign.simulator, solved.outcome.table
-        self._runs.append(chunk, solved.outcome, self._fields)
+        self._campaign._keep(chunk, solved.outcome, self._fields)
         if solved.files and isinstance(simulator, FolderSimulator):
             try:
                 unpack(solved.files, simulator.root)

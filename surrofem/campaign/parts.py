@@ -102,10 +102,10 @@ def read_part(path: Path) -> tuple[pa.Table, Shapes]:
         return file.read(names, use_threads=False).replace_schema_metadata(), about["fields"]
 
 
-def stored_at(path: Path) -> float:
-    """When a part was written, in seconds since 1970."""
+def stored_at(path: Path) -> float | None:
+    """When a part was written, in seconds since 1970. Parts of release 0.1.0 do not say."""
     with reading(path) as (_, about):
-        return about.get("stored") or path.stat().st_mtime
+        return about.get("stored")
 
 
 def read_fields(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:

@@ -12,7 +12,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surrofem.campaign.parts import KEY, DamagedFileError, read_fields, read_part, stored_at, write_part
+from surrofem.campaign.parts import (
+    KEY,
+    DamagedFileError,
+    add_record,
+    read_fields,
+    read_part,
+    records,
+    stored_at,
+    write_part,
+)
 from surrofem.core.errors import SurrofemError
 from surrofem.core.fields import place_padded
 from surrofem.core.protocols import Outcome
@@ -32,11 +41,20 @@ class _Part:
     shapes: Mapping[str, Sequence[int]] | None  # None unless fields were asked for
     table: pa.Table | None
 
+    @cached_property
+    def stored(self) -> float | None:
+        return stored_at(self.path)
+
+    def lacking(self, name: str) -> np.ndarray:
+        """The rows that the solver finished without this output."""
+        return self.gaps[name] if name in self.gaps else np.flatnonzero(self.status == OK)
+
 
 class StoredRuns:
     """A run's place is its row among all parts, in the order written. Of runs with one key, the latest counts.
 
-    `declared` are the responses that a run must have. If there are none, it must have those that most runs have.
+    `declared` are the responses that a run must have. If there are none, it must have those that most runs had
+    when it was stored; see `settle`.
     `damaged` is told of each part that cannot be read.
     """
 
@@ -45,7 +63,9 @@ class StoredRuns:
     ) -> None:
         self._folder, self._factors, self._declared, self._damaged = folder, list(factors), list(declared), damaged
         self._parts: list[_Part] = []
+        self._rules = [rule for _, rule in records(folder / "required") if rule]
         self._next = 1 + max((int(path.name[:9]) for path in folder.glob("[0-9]" * 9 + ".*")), default=0)
+        self._unsettled = self._next if self._rules else 0
         for path in sorted(folder.glob("[0-9]" * 9 + ".parquet")):
             try:
                 self._note(path, *read_part(path))
@@ -58,7 +78,30 @@ class StoredRuns:
 
     def stored_at(self, place: int) -> float:
         """When a run was stored, in seconds since 1970."""
-        return stored_at(self._parts[np.searchsorted(self._starts, place, side="right") - 1].path)
+        part = self._parts[np.searchsorted(self._starts, place, side="right") - 1]
+        return part.stored or part.path.stat().st_mtime
+
+    def undated(self, places: np.ndarray) -> np.ndarray:
+        """Which of these runs were stored by release 0.1.0."""
+        undated = np.zeros(len(places), bool)
+        for part, rows, _ in self._by_part(places):
+            undated[rows] = part.stored is None
+        return undated
+
+    def settle(self) -> None:
+        """Fix the outputs that the runs stored since the last call must have, so that no later run alters a status."""
+        if self._unsettled < self._next and any(part.gaps for part in self._parts):
+            last = self._rules[-1] if self._rules else {"outputs": None, "enforced": []}
+            outputs = list(dict.fromkeys([*last["enforced"], *self._usual]))
+            first = self._unsettled if self._rules else 0
+            judged = [part for part in self._parts if int(part.path.stem) >= first]
+            # An output for which a run has failed stays required, or that run would pass when it is tried again.
+            enforced = [n for n in outputs if n in last["enforced"] or any(len(part.lacking(n)) for part in judged)]
+            if (outputs, enforced) != (last["outputs"], last["enforced"]):
+                self._rules.append({"first_part": first, "outputs": outputs, "enforced": enforced})
+                add_record(self._folder / "required", self._rules[-1])
+                self.__dict__.pop("_statuses", None)
+        self._unsettled = self._next
 
     @property
     def any_ok(self) -> bool:
@@ -132,8 +175,9 @@ class StoredRuns:
         table = stored.reindex(columns=columns)
         lacking = (self.status(places) == FAILED) & (table["status"] == "ok").to_numpy()
         if lacking.any():
-            missing = table.loc[lacking, self._required].isna().idxmax(axis=1)
-            table.loc[lacking, "reason"] = "the output '" + missing + "' is missing"
+            for part, rows, within in self._by_part(np.where(lacking, places, -1)):
+                for name in reversed(self._required(part)):
+                    table.loc[rows[np.isin(within, part.lacking(name))], "reason"] = f"the output '{name}' is missing"
             table.loc[lacking, "status"] = "failed"
             table.loc[lacking, self.responses] = np.nan
         if self._has_holds:
@@ -167,7 +211,7 @@ class StoredRuns:
             holds = np.array(table["holds"].fill_null(False))
             gaps["holds"] = np.flatnonzero(np.array(table["holds"].is_null()) & (status == OK))
         self._parts.append(_Part(path, np.array(table[KEY]), status, holds, gaps, shapes, small))
-        for stale in ("_sorted", "_starts", "_statuses", "_required"):
+        for stale in ("_sorted", "_starts", "_statuses", "_usual"):
             self.__dict__.pop(stale, None)
 
     def _by_part(self, places: np.ndarray) -> Iterator[tuple[_Part, np.ndarray, np.ndarray]]:
@@ -192,22 +236,33 @@ class StoredRuns:
         order[tied] = order[tied][np.lexsort((order[tied], keys[tied]))]  # the latest last; faster than a stable sort
         return keys, order.astype(np.min_scalar_type(-len(order)))
 
+    def _required(self, part: _Part) -> list[str]:
+        rules = (rule["outputs"] for rule in reversed(self._rules) if rule["first_part"] <= int(part.path.stem))
+        usual = self._usual if (settled := next(rules, None)) is None else settled
+        return [*self._declared, *["holds"] * ("holds" in usual)] if self._declared else usual
+
     @cached_property
-    def _required(self) -> list[str]:
+    def _usual(self) -> list[str]:
+        """The outputs that at least half of the points have, each by its latest run, and `holds` if any has that."""
         holds = ["holds"] * self._has_holds
-        if self._declared:
+        if self._declared or not self._parts:
             return [*self._declared, *holds]
+        known, order = self._sorted
+        latest = np.zeros(len(known), bool)
+        latest[order[np.append(known[1:] != known[:-1], True)]] = True
         having: Counter[str] = Counter()
-        solved = [np.count_nonzero(part.status == OK) for part in self._parts]
-        for part, count in zip(self._parts, solved, strict=True):
-            having.update({name: count - len(gaps) for name, gaps in part.gaps.items()})
-        return [name for name in self.responses if 2 * having[name] >= sum(solved)] + holds
+        solved = 0
+        for part, start in zip(self._parts, self._starts, strict=False):
+            counted = latest[start : start + len(part.keys)]
+            solved += (count := int(np.count_nonzero(counted & (part.status == OK))))
+            having.update({name: count - int(np.count_nonzero(counted[gaps])) for name, gaps in part.gaps.items()})
+        return [name for name in self.responses if 2 * having[name] >= solved] + holds
 
     @cached_property
     def _statuses(self) -> np.ndarray:
         """Every place's status, and ABSENT last, where the place -1 finds it."""
         statuses = np.concatenate([*(part.status for part in self._parts), np.array([ABSENT], np.uint8)])
         for part, start in zip(self._parts, self._starts, strict=False):
-            for name in self._required:
-                statuses[start + (part.gaps[name] if name in part.gaps else np.flatnonzero(part.status == OK))] = FAILED
+            for name in self._required(part):
+                statuses[start + part.lacking(name)] = FAILED
         return statuses

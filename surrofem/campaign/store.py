@@ -15,12 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from filelock import FileLock, Timeout
 
 from surrofem.campaign import parts
 from surrofem.campaign.editions import Editions
+from surrofem.campaign.lock import Lock
 from surrofem.campaign.runs import StoredRuns
-from surrofem.core.errors import InputError, SurrofemError
+from surrofem.core.arrays import read_arrays
+from surrofem.core.errors import InputError
 from surrofem.core.fields import FieldLayout
 from surrofem.core.files import PARTIAL, atomic, blame_unreadable, check_folder
 
@@ -35,31 +36,24 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._root = folder, folder / STORE
-        self._lock = FileLock(self._root / "lock", thread_local=False)
+        self.lock = Lock(self._root)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Hold the folder against other commands. The system frees the lock if this process dies."""
+        """Hold the folder against other commands."""
         check_folder(self._root)
+        entered = False
         new = [path for path in (self._root, *self._root.parents) if not path.exists()]
         try:
-            self._root.mkdir(parents=True, exist_ok=True)
-            self._lock.acquire(timeout=0.5)
-        except Timeout:
-            raise SurrofemError(
-                f"{self.folder} is in use by another command; wait, or choose another folder."
-            ) from None
-        except OSError as error:
-            raise SurrofemError(f"{self.folder}: cannot write there: {error.strerror}.") from None
-        try:
-            self.manifest()  # refuses a newer format
-            for leftover in [*self.folder.glob(PARTIAL + "*"), *self._root.rglob(PARTIAL + "*")]:
-                leftover.unlink()
-            yield
+            with self.lock.holding():
+                entered = True
+                self.manifest()  # refuses a newer format
+                for leftover in [*self.folder.glob(PARTIAL + "*"), *self._root.rglob(PARTIAL + "*")]:
+                    leftover.unlink()
+                yield
         finally:
-            self._lock.release()
             with suppress(OSError):  # a command that stored nothing leaves no empty folder behind
-                if new and all(path.name == "lock" for path in self._root.iterdir()):
+                if entered and new and all(path.name == "lock" for path in self._root.iterdir()):
                     (self._root / "lock").unlink(missing_ok=True)
                     for path in new:
                         path.rmdir()
@@ -67,13 +61,7 @@ class Store:
     @property
     def busy(self) -> bool:
         """Whether a command is at work in the folder now."""
-        try:
-            with self._lock.acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
-        except OSError:  # a folder that we may only read
-            return False
+        return self.lock.busy
 
     def manifest(self) -> dict[str, Any] | None:
         """The latest campaign's manifest."""
@@ -123,16 +111,24 @@ class Store:
     def add_layout(self, fingerprint: str, layout: FieldLayout) -> None:
         if self.layout(fingerprint) is None:
             with atomic(self._model(fingerprint) / "layout.npz") as scratch:
-                np.savez_compressed(scratch, allow_pickle=False, **layout.to_arrays())
+                np.savez(scratch, allow_pickle=False, **layout.to_arrays())  # packed, masks can expand past the bound
 
     def layout(self, fingerprint: str) -> FieldLayout | None:
         path = self._model(fingerprint) / "layout.npz"
         try:
-            with path.open("rb") as file, np.load(file) as arrays:
-                return FieldLayout.from_arrays(arrays)
+            return FieldLayout.from_arrays(read_arrays(path))
         except FileNotFoundError:
             return None
-        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError):
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            ValueError,
+            EOFError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RuntimeError,
+        ):
             self._set_aside(path)
             return None
 
@@ -150,7 +146,7 @@ class Store:
             return False
 
     def _set_aside(self, path: Path) -> None:
-        if self._lock.is_locked:
+        if self.lock.held:
             path.replace(path.with_suffix(".damaged"))
         log.warning("%s is damaged, and is left out. The campaign makes what it held again.", path)
 

@@ -18,12 +18,16 @@ LEDGER = ".surrofem-written.json"
 
 
 def read_text(path: Path, most_bytes: float = math.inf) -> str:
-    """The text of a file saved as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252."""
+    return decode(read_bytes(path, most_bytes))
+
+
+def decode(data: bytes) -> str:
+    """Text saved as UTF-8, as UTF-16 with a byte-order mark, or as Windows-1252."""
     # This decoder takes the encodings in order. Statistical ones misread short files whose only clue is a degree sign.
     from bs4.dammit import UnicodeDammit
 
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # of a file that is no text, its reader says more
-    return UnicodeDammit(read_bytes(path, most_bytes), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def read_bytes(path: Path, most_bytes: float = math.inf) -> bytes:

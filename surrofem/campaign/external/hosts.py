@@ -39,7 +39,7 @@ class Host:
 
     def __init__(self, mark: str, scratch: Path, threads: int, timeout: float | None) -> None:
         self.scratch = Path(tempfile.mkdtemp(dir=scratch))
-        self.loaded = False
+        self.loaded, self.threads = False, threads
         self.ended = threading.Event()
         self._mark = f"{mark}_{uuid.uuid4().hex[:8].upper()}"
         self._verdict: Reply = {}
@@ -118,7 +118,7 @@ class Hosts:
         with self._lock:
             if self.closed:
                 raise InterruptedError(STOPPED)
-            while self._idle and not self._idle[-1].usable():
+            while self._idle and not (self._idle[-1].usable() and self._idle[-1].threads == threads):
                 self._idle.pop().discard()
             host = self._idle.pop() if self._idle else Host(self._mark, self._scratch, threads, self._timeout)
             self._busy.add(host)
