@@ -1,17 +1,22 @@
-"""How far a point is from the runs that a model learnt from. Each measure is a ratio, with 1 at its limit."""
+"""The tested region, for predictions, searches and analyses alike. Each measure is a ratio, with 1 at its limit."""
 
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import distance_transform_edt, map_coordinates
 from scipy.spatial.distance import cdist
 
+from surrofem.core.dataset import Dataset
+from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.surrogate.blocks import BLOCK_VALUES, in_blocks
+from surrofem.surrogate.borders import MOST_WITNESSES, Corners, Failures, nearest_of
 from surrofem.surrogate.learner import Stored, Training
+from surrofem.surrogate.training import points_of
 
 MOST_ANCHORS = 512
 POOL_ROWS = 8192  # of a large table, among which the anchors are chosen
@@ -63,7 +68,8 @@ class Coverage(Stored):
 
     A point is remote if it is over `margin` outside a tested range; outside the ellipsoid that `whitening` maps to
     the unit ball about `centre`; further than `reach` from all `anchors`, which are runs; in a hole that two factors
-    leave, whatever the others; or at untried levels. `holes` has a map of the remoteness for each of the `pairs`.
+    leave, whatever the others; at untried levels; in one of the untested `corners`; or among `failures`. `holes` has
+    a map of the remoteness for each of the `pairs`.
     """
 
     categorical: np.ndarray
@@ -78,9 +84,12 @@ class Coverage(Stored):
     pairs: np.ndarray
     holes: np.ndarray
     levels: Levels
+    corners: tuple[np.ndarray, ...] | None = None
+    failures: tuple[np.ndarray, ...] | None = None
 
     @classmethod
-    def of(cls, data: Training, rng: np.random.Generator) -> Self:
+    def of(cls, data: Training, rng: np.random.Generator, failed: np.ndarray | None = None) -> Self:
+        """`failed` has the points of the runs that gave no result."""
         categorical = np.array([factor.categorical for factor in data.space.values()])
         counts = np.array([factor.count for factor in data.space.values() if factor.categorical], dtype=np.int64)
         levels = Levels.of(data.points[:, categorical].astype(np.int64), counts)
@@ -93,25 +102,53 @@ class Coverage(Stored):
         reach = max(_reach(anchors, len(low), int(np.count_nonzero(tested)) or 1), 1.2 * covered)
         margin = float(np.clip(2 / len(pool), 0.05, 0.15))
         ranges = low, span, tested / span, margin
-        return cls(categorical, *ranges, *_ellipsoid(unit), anchors, reach, *_holes(unit), levels)
+        corners = Corners.of(np.unique(unit, axis=0) if len(counts) and unit.size else unit, len(data))
+        found = cls(categorical, *ranges, *_ellipsoid(unit), anchors, reach, *_holes(unit), levels, corners)
+        if failed is None or not len(failed):
+            return found
+        kept = MOST_WITNESSES / (len(data) + len(failed))  # the same share of both, or the denser would claim too much
+        sides = (np.unique(side[rng.random(len(side)) < kept], axis=0) for side in (data.points, failed))
+        return replace(found, failures=Failures.of(*(found._coordinates(side)[2] for side in sides)))
 
     def remoteness(self, points: np.ndarray) -> np.ndarray:
-        """(rows,): 0 at a run of a small table, and over 1 where a model would extrapolate."""
+        """(rows,): over 1 where a model would extrapolate."""
         return in_blocks(self._remoteness, points, BLOCK_VALUES // len(self.anchors) * 4)
 
-    def _remoteness(self, points: np.ndarray) -> np.ndarray:
+    def _coordinates(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         unit = np.clip((points[:, ~self.categorical] - self.low) / self.span, -1e9, 1e9)
         codes = points[:, self.categorical].astype(np.int64)
-        placed = _placed(unit, codes, self.levels.counts)
-        squared = placed @ (-2 * self.anchors.T)
-        squared += (self.anchors**2).sum(axis=1)
-        nearest = np.sqrt(np.maximum(squared.min(axis=1) + (placed**2).sum(axis=1), 0))
+        return unit, codes, _placed(unit, codes, self.levels.counts)
+
+    def _remoteness(self, points: np.ndarray) -> np.ndarray:
+        unit, codes, placed = self._coordinates(points)
+        nearest = nearest_of(placed, self.anchors)
         beyond = np.maximum(-unit, unit - self.top).max(axis=1, initial=0) / self.margin
         # A lone run outside the ellipsoid still vouches for its own surroundings.
         oblique = np.minimum(np.linalg.norm((unit - self.centre) @ self.whitening, axis=1), nearest / RESOLUTION)
         maps = zip(self.pairs, self.holes, strict=True)
-        holes = [map_coordinates(hole, CELLS * unit.T[pair], order=1, mode="nearest") for pair, hole in maps]
-        return np.max([nearest / self.reach, beyond, oblique, UNTRIED * self.levels.untried(codes), *holes], axis=0)
+        others = [map_coordinates(hole, CELLS * unit.T[pair], order=1, mode="nearest") for pair, hole in maps]
+        others += [] if self.corners is None else [Corners(*self.corners).remoteness(unit)]
+        others += [] if self.failures is None else [Failures(*self.failures).remoteness(placed)]
+        return np.max([nearest / self.reach, beyond, oblique, UNTRIED * self.levels.untried(codes), *others], axis=0)
+
+
+def coverages_of(dataset: Dataset, seed: int = DEFAULT_SEED) -> tuple[Coverage, ...]:
+    """The tested region of each set of rows that has some response. The other rows gave no result for it."""
+    points = points_of(dataset.table, dataset.space, dataset.source)
+    sets = {(known := dataset.table[name].notna().to_numpy()).tobytes(): known for name in dataset.responses}
+    whole = Training(dataset.space, (), points, points[:, :0])
+    return tuple(
+        Coverage.of(whole if known.all() else whole.rows(known), random_stream(seed, "coverage"), points[~known])
+        for known in sets.values()
+    )
+
+
+def are_tested(dataset: Dataset, response: str, settings: pd.DataFrame) -> list[bool]:
+    """Whether each setting is in the tested region. Factors that it leaves out may be as in any run."""
+    (coverage,) = coverages_of(replace(dataset, responses={response: ""}))
+    runs = dataset.table.loc[dataset.table[response].notna(), list(dataset.space)].drop_duplicates().head(POOL_ROWS)
+    tables = (runs.assign(**{str(name): one[name] for name in one}) for one in settings.to_dict("records"))
+    return [bool(coverage.remoteness(points_of(table, dataset.space)).min() <= 1) for table in tables]
 
 
 def _pool(points: np.ndarray, categorical: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -11,13 +11,14 @@ from surrofem.surrogate.extrapolation import Coverage
 from surrofem.surrogate.learner import Training
 
 
-def flags(runs, points, levels=()):
+def flags(runs, points, levels=(), failed=None):
     """Whether each point is flagged. The last factors are categories with so many `levels`."""
     runs = np.array(runs, dtype=float)
     factors = [Factor(low=-1, high=1)] * (runs.shape[1] - len(levels))
     factors += [Factor(levels=tuple("abcdef"[:count])) for count in levels]
     data = Training(Space({f"x{at}": one for at, one in enumerate(factors)}), ("y",), runs, runs[:, :1])
-    return Coverage.of(data, np.random.default_rng(0)).remoteness(np.array(points, dtype=float)) > 1
+    coverage = Coverage.of(data, np.random.default_rng(0), failed)
+    return coverage.remoteness(np.array(points, dtype=float)) > 1
 
 
 def uniform(rows, factors, seed=1):
@@ -51,7 +52,6 @@ def test_space_filling_plans_cover_their_box(rows, factors):
         factorial(3, (-1, 0, 1)),
         np.vstack([factorial(3)] * 3) + uniform(24, 3) / 100,
         *(composite(3, 1), composite(5, 1), composite(2, 2**0.5), composite(5, 2.378)),
-        *(box_behnken(3), box_behnken(5)),
     ],
 )
 def test_classical_plans_cover_their_cube_and_no_more(plan):
@@ -104,3 +104,77 @@ def test_no_run_is_remote_however_skewed_the_table(rows, factors, seed):
     runs = np.random.default_rng(seed).lognormal(0, 2, (rows, factors))
     assert not flags(runs, runs).any()
     assert flags(runs, [np.full(factors, 1e300)]).all()
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        *(factorial(factors, (-1, 0, 1)) for factors in (2, 3, 5)),
+        *(factorial(factors) for factors in (2, 3, 4, 7)),
+        factorial(2, (-1, -0.6, 0, 0.2, 1)),
+        np.vstack([np.zeros(3), factorial(3)]),
+    ],
+)
+@pytest.mark.parametrize("jitter", [0, 0.005])
+def test_a_grid_ends_at_the_runs_beside_its_missing_corner(plan, jitter):
+    runs = plan[:-1] + jitter * uniform(len(plan) - 1, plan.shape[1])
+    assert flags(runs, [plan[-1], 0.95 * plan[-1]]).all()
+    mixtures = np.random.default_rng(0).dirichlet(np.full(len(runs), 0.1), 300) @ runs
+    assert not flags(runs, np.vstack([runs, mixtures])).any()
+
+
+def test_a_grid_that_lacks_a_slanted_piece():
+    runs = factorial(2, (-1, 0, 1))[:-2]
+    assert flags(runs, [(1, 0), (0.55, 0), (0.5, 0), (-1.05, 0)]).tolist() == [True, True, False, True]
+
+
+@pytest.mark.parametrize("plan", [box_behnken(3), box_behnken(5), composite(2, 2**0.5), composite(3, 1.682)])
+def test_a_round_plan_covers_its_ball_and_not_the_corners_of_its_ranges(plan):
+    points = plan.max() * uniform(2000, plan.shape[1])
+    radii = np.linalg.norm(points, axis=1) / np.linalg.norm(plan, axis=1).max()
+    found = flags(plan, points)
+    assert found[radii > 1.001].all() and found[radii < 1].mean() < 0.01
+    assert flags(plan, plan.max() * factorial(plan.shape[1])).all()
+
+
+def test_an_orthogonal_array_covers_the_combinations_that_it_leaves_out():
+    a, b = factorial(2, (0, 1, 2)).T
+    array = np.column_stack([a, b, (a + b) % 3, (2 * a + b) % 3]) - 1
+    assert not flags(array[:, :3], factorial(3, (-1, 0, 1))).any()
+
+
+@pytest.mark.parametrize(("rows", "factors", "tied"), [(32, 2, 2), (64, 4, 2), (128, 3, 3), (256, 10, 2)])
+def test_a_corner_that_a_scattered_plan_kept_out_of(rows, factors, tied):
+    runs, fresh = 2 * qmc.Sobol(factors, seed=3).random(rows) - 1, uniform(2000, factors, 2)
+    runs, allowed = (one[one[:, :tied].sum(axis=1) < tied - 1.2] for one in (runs, fresh))
+    assert flags(runs, allowed).mean() < 0.02 + 3 / rows
+    fresh[:, :tied] = 0.8
+    assert flags(runs, fresh).all()
+
+
+@pytest.mark.parametrize("kind", ["even", "normal", "correlated", "stepped"])
+@pytest.mark.parametrize(("rows", "factors"), [(60, 6), (150, 20)])
+def test_points_like_the_runs_are_seldom_flagged_among_many_factors(kind, rows, factors):
+    rng, shape = np.random.default_rng(4), (rows + 1000, factors)
+    points = {
+        "even": rng.random(shape),
+        "normal": rng.normal(size=shape),
+        "correlated": rng.normal(size=shape) + rng.normal(size=(shape[0], 1)),
+        "stepped": rng.integers(5, size=shape),
+    }[kind]
+    assert flags(points[:rows], points[rows:]).mean() < (0.08 if kind in ("even", "stepped") else 0.3)
+
+
+@pytest.mark.parametrize(("rows", "factors"), [(40, 2), (150, 3), (20_000, 3)])
+def test_a_region_where_runs_gave_no_result(rows, factors):
+    runs, fresh = uniform(rows, factors), uniform(2000, factors, 2)
+    crashed, away = (np.linalg.norm(one[:, :2] - 0.2, axis=1) for one in (runs, fresh))
+    found = flags(runs[crashed > 0.5], fresh, failed=runs[crashed <= 0.5])
+    assert found[away < 0.25].mean() > 0.85 and found[away > 0.75].mean() < 0.05
+
+
+def test_a_lone_mishap_among_good_runs_is_no_region_but_one_at_the_rim_is():
+    grid = factorial(2, (-1, 0, 1))
+    assert not flags(np.delete(grid, 4, axis=0), grid, failed=grid[[4, 0]]).any()
+    plan = composite(3, 1.682)
+    assert flags(plan[1:], plan, failed=plan[:1]).tolist() == [True] + [False] * (len(plan) - 1)
