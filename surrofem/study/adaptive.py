@@ -1,7 +1,6 @@
 """Adaptive search of a study's solver: a small plan, then fit, propose and solve until the budget is spent."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,9 +20,9 @@ from surrofem.optimize.merit import COST, Judge
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.adaptive_runs import Runs
+from surrofem.study.adaptive_runs import Runs, belief_of
+from surrofem.study.trials import surrogate_specs
 from surrofem.surrogate.model import Surrogate
-from surrofem.surrogate.training import points_of
 
 if TYPE_CHECKING:
     from surrofem.study.study import Study
@@ -106,7 +105,8 @@ class _Search:
         goals = {name: one.model_dump(mode="json") for name, one in goal.goals.items()}
         aim = [goal.objective.text, goal.sign, goals, [one.text for one in limits]]
         given = None if self._model is None else [f"{x:.6g}" for x in self._model.values(self._model.examples[:4]).flat]
-        self.runs = Runs(campaign, goal, wanted, [factors, aim, budget, self._batch, int(seed), self.known, given])
+        recipe = [factors, aim, budget, self._batch, int(seed), self.known, given]
+        self.runs = Runs(campaign, goal, wanted, surrogate_specs(study.file), recipe)
         if known is not None and len(known):
             self.runs.adopt(known, cheap=bool(margins))
 
@@ -123,7 +123,7 @@ class _Search:
             return plan
         count = min(self._batch, left)
         with threadpool_limits(1):
-            belief = self.runs.belief(rng) if model is None else partial(_ends, model)
+            belief = self.runs.belief(rng, self._seed) if model is None else belief_of(model)
             spent = (self.spent + count) / self._budget
             points = propose(space, self._goal, table, belief, count, rng, spent=spent, holding=self._holding)
             said = belief(points) if belief and len(points) else {}
@@ -136,11 +136,6 @@ class _Search:
             [plan] = spread_plan(space, "lhs", count, rng, count, among_factors(self._goal.subject_to, list(space)))
         made = self.runs.table[list(space)]
         return plan[~pd.concat([made, plan]).duplicated().to_numpy()[len(made) :]].reset_index(drop=True)
-
-
-def _ends(model: Surrogate, points: pd.DataFrame) -> dict[str, np.ndarray]:
-    ends = model.interval(points_of(points, model.space))
-    return {name: ends[..., at] for at, name in enumerate(model.responses)}
 
 
 def _predicted(study: "Study", rounds: list[pd.DataFrame], optimum: Optimum) -> dict[str, float] | None:

@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,34 +13,50 @@ from surrofem.campaign.campaign import Campaign
 from surrofem.campaign.keys import run_keys
 from surrofem.campaign.runs import FAILED, TIMEOUT
 from surrofem.campaign.store import Store
+from surrofem.core.dataset import Dataset
+from surrofem.core.factors import Space
 from surrofem.core.fields import place_padded
 from surrofem.core.protocols import Belief
 from surrofem.optimize.merit import Judge, ranking
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.material import most_field_runs
-from surrofem.surrogate.learner import Training
-from surrofem.surrogate.registry import make_learner
+from surrofem.study.fitting import FIELD, USING_FIELDS, is_default, train_on
+from surrofem.study.material import Material, most_field_runs
+from surrofem.study.trials import settled_spec
+from surrofem.surrogate.fields.choice import FieldOrScalar
+from surrofem.surrogate.learner import Predictor, Training
+from surrofem.surrogate.model import Surrogate
+from surrofem.surrogate.spec import SurrogateSpec
 from surrofem.surrogate.training import points_of
 
 LEAST_LEARNED, MOST_LEARNED = 4, 200  # runs
+DECIDING = {"model", "options", "tune", "tuner", "tuner_budget", "folds"}  # the keys that change a model or its choice
 BITS = 28  # of a result that the model sees; round-off lies below them
 
 
 class Runs:
     """`table` has every run so far, in order."""
 
-    def __init__(self, campaign: Campaign, goal: OptimizeSpec, wanted: Collection[str], recipe: list[Any]) -> None:
-        """`wanted` are the names to predict. `recipe` is all else that decides the proposals, as JSON values."""
-        self._campaign, self._goal, self._space, self._recipe = campaign, goal, campaign.space, recipe
+    def __init__(
+        self,
+        campaign: Campaign,
+        goal: OptimizeSpec,
+        wanted: Collection[str],
+        specs: Sequence[SurrogateSpec],
+        recipe: list[Any],
+    ) -> None:
+        """`wanted` are the names to predict, by the best of `specs`. `recipe` is all else that decides proposals."""
+        self._campaign, self._goal, self._space, self._specs = campaign, goal, campaign.space, specs
+        self._recipe = [*recipe, [spec.model_dump(mode="json", include=DECIDING) for spec in specs]]
+        self._settled: dict[tuple[int, ...], SurrogateSpec] = {}  # by the rows that decided it
         simulator = campaign.simulator
         self._wanted, self._layout = sorted(set(wanted) - set(self._space)), simulator.field_layout()
-        reductions = self._layout.reductions if self._layout else {}
+        reductions = self._layout.reductions if self._layout and any(one.model in USING_FIELDS for one in specs) else {}
         self._reduced = list(reductions) if set(reductions) & set(self._wanted) else []
         self._arrays = {reductions[name].field for name in self._reduced}
         self._fields: dict[int, dict[str, np.ndarray]] = {}  # of the rows to learn from
         self._store = campaign.folder and Store(campaign.folder)
         names = list(self._space), list(simulator.responses)
-        self._earlier = self._store and self._store.runs(simulator.fingerprint, *names)
+        self._earlier = self._store and self._store.runs(campaign.fingerprint, *names)
         self.table = pd.DataFrame(columns=[*self._space, "status"])
 
     def adopt(self, known: pd.DataFrame, cheap: bool) -> None:
@@ -69,7 +86,7 @@ class Runs:
         def blocks() -> Iterator[pd.DataFrame]:
             yield make()
 
-        recipe = json.dumps(["adaptive", self._campaign.simulator.fingerprint, self._recipe, past])
+        recipe = json.dumps(["adaptive", self._campaign.fingerprint, self._recipe, past])
         return pd.concat([*self._store.plan(self._store.add_plan(blocks(), recipe))] or [pd.DataFrame()])
 
     def solve(self, points: pd.DataFrame) -> None:
@@ -90,25 +107,36 @@ class Runs:
             values = sum(array.size for array in next(iter(self._fields.values())).values())
             self._fields = {row: self._fields[row] for row in self._instructive(np.array([*self._fields]), values)}
 
-    def belief(self, rng: np.random.Generator) -> Belief | None:
+    def belief(self, rng: np.random.Generator, seed: int) -> Belief | None:
         """A model of the runs; None while too few have worked."""
-        rows, names = list(self._fields), tuple(dict.fromkeys([*self._reduced, *self._wanted]))
+        rows = list(self._fields)
         if len(rows) < LEAST_LEARNED:
             return None
-        table = self.table.iloc[rows]
-        targets = table[list(names)].to_numpy(dtype=float)
+        if len(self._specs) == 1 and is_default(self._specs[0]):
+            data = self._training(rows, [*self._reduced, *self._wanted])
+            return partial(_ends, FieldOrScalar(wanted=tuple(self._wanted)).fit(data, rng), data.responses, self._space)
+        deciding = tuple(rows[: 2 ** (len(rows).bit_length() - 1)])  # models are compared whenever the runs double
+        if deciding not in self._settled:
+            self._settled[deciding] = settled_spec(self._specs, self._material(list(deciding)), seed)
+        spec = self._settled[deciding]
+        if spec.model == FIELD and not self._arrays:  # the goal needs no field, and the field model then means `auto`
+            spec = SurrogateSpec()
+        return belief_of(train_on(self._material(rows), spec, seed, validate=False).model)
+
+    def _training(self, rows: list[int], responses: list[str]) -> Training:
+        table, names = self.table.iloc[rows], tuple(dict.fromkeys(responses))
+        targets = _rounded(table[list(names)].to_numpy(dtype=float))
+        holds = table["holds"].to_numpy(dtype=bool) if "holds" in table else None
         fields = {name: _stacked([self._fields[row][name] for row in rows]) for name in sorted(self._arrays)}
-        data = Training(
-            self._space, names, points_of(table, self._space), _rounded(targets), None, fields, self._layout
+        return Training(self._space, names, points_of(table, self._space), targets, holds, fields, self._layout)
+
+    def _material(self, rows: list[int]) -> Material:
+        data = self._training(rows, self._wanted)
+        table = self.table.iloc[rows].assign(**dict(zip(data.responses, data.targets.T, strict=True)))
+        dataset = Dataset(
+            table=table, space=self._space, responses=dict.fromkeys(data.responses, ""), source="the search"
         )
-        model = make_learner("field").fit(data, rng)  # a response that reduces no field gets `auto`
-
-        def ends(points: pd.DataFrame) -> dict[str, np.ndarray]:
-            found = model.interval(points_of(points, self._space))
-            assert found is not None
-            return {name: found[..., at] for at, name in enumerate(names)}
-
-        return ends
+        return Material(dataset, data.fields, self._layout)
 
     def _places(self, table: pd.DataFrame) -> np.ndarray:
         assert self._earlier
@@ -125,6 +153,18 @@ class Runs:
             return rows
         best = rows[ranking(Judge(self._goal)(self.table.iloc[rows]))[: most // 2]]
         return np.union1d(best, np.setdiff1d(rows, best)[: most - len(best)])
+
+
+def belief_of(model: Surrogate) -> Belief:
+    return partial(_ends, model, model.responses, model.space)
+
+
+def _ends(
+    model: Surrogate | Predictor, names: Sequence[str], space: Space, points: pd.DataFrame
+) -> dict[str, np.ndarray]:
+    ends = model.interval(points_of(points, space))
+    assert ends is not None
+    return {name: ends[..., at] for at, name in enumerate(names)}
 
 
 def _rounded(values: np.ndarray, whole: bool = False) -> np.ndarray:

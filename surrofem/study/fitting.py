@@ -20,12 +20,14 @@ from surrofem.core.tables import read_blocks
 from surrofem.study.material import Material, campaign_material
 from surrofem.study.tuners import tuner_of
 from surrofem.surrogate import model as models
-from surrofem.surrogate.crossvalidation import default_folds, describe_folds, fold_count, paper_scores
+from surrofem.surrogate.crossvalidation import default_folds, describe_folds, fold_count, held_out_of, paper_scores
+from surrofem.surrogate.fields.choice import FieldOrScalar
+from surrofem.surrogate.fields.predictor import FieldPredictor
 from surrofem.surrogate.learner import Learner, Training
 from surrofem.surrogate.metrics import no_better_than_mean
 from surrofem.surrogate.model import Surrogate
-from surrofem.surrogate.ranking import cross_validate, ranked
-from surrofem.surrogate.registry import LEARNERS
+from surrofem.surrogate.ranking import Candidate, choice_held_out, ranked
+from surrofem.surrogate.registry import LEARNERS, make_learner
 from surrofem.surrogate.spec import ALL, SurrogateSpec
 from surrofem.surrogate.trained import Trained
 from surrofem.surrogate.training import training_sets
@@ -33,6 +35,7 @@ from surrofem.surrogate.tuning import Search, Tuned
 
 FIELD = "field"
 USING_FIELDS = ("auto", FIELD, ALL)
+CHOSEN_INSIDE = ", the model chosen anew without the tested runs"
 PREDICTED_ROWS = 2**15  # in memory at once
 
 
@@ -93,41 +96,75 @@ def train_on(
     """Fit what `spec` asks for. Without `validate`, it cross-validates only where the model or `spec` needs that."""
     dataset, name, folds = material.dataset, spec.model, spec.folds
     search = search or tuner_of(spec)
-    ranking, scores, skipped = None, None, dict[str, str]()
-    notes: list[str] = []
+    ranking, predicted, skipped = None, None, dict[str, str]()
     with threadpool_limits(1):
         if name == ALL:
             folds = folds or shared_folds(material)
-            tried, skipped = _try_all(material, spec, seed, folds, search, progress)
-            ranking = ranked(tried)
+            tried, skipped = try_all(material, spec, seed, search, progress)
+            ranking = ranked({model: one.scores for model, one in tried.items()})
             name = next(one for one in ranking.index if one in tried)
-            scores = tried[name]
-            notes.append(f"{name} was picked for its scores on these folds, so they flatter it somewhat.")
-        elif name == "auto" and material.fields and not (spec.options or spec.tune or search):
-            name = FIELD
-        learner = spec.learner(name, search)
-        if name == FIELD and not material.fields:
-            raise InputError(
-                f"{dataset.source} has no fields to learn; fit a folder made by 'surrofem simulate --fields'."
-            )
-        fields, layout = (material.fields, material.layout) if name == FIELD else (None, None)
+            predicted = choice_held_out(tried, dataset, dataset.responses, seed)
+        learner, sets = learning(material, spec, name, search)
         with blame(dataset.source):
+            if folds and predicted is None:
+                predicted = held_out_of(learner, sets, seed, folds)
+            fields, layout = (material.fields, material.layout) if sets[0].fields else (None, None)
             model = models.fit(
-                dataset,
-                learner,
-                seed,
-                fields=fields,
-                layout=layout,
-                validate=validate,
-                folds=folds if scores is None else None,
+                dataset, learner, seed, fields=fields, layout=layout, validate=validate, predicted=predicted
             )
-        sets = _sets(material if name == FIELD else Material(dataset), learner.joint)
-        scores = model.scores if scores is None else scores
+            if fields and name != FIELD:
+                name, model = _settled(model, material, seed, validate, spec.folds)
         paper_protocol, paper = _by_paper(learner, sets, spec, seed, material.deterministic)
-    notes += [*_choices(learner), *(() if scores is None else no_better_than_mean(scores))]
-    model = replace(model, scores=scores, notes=(*model.notes, *notes))
+    notes = [*_choices(learner), *(() if model.scores is None else no_better_than_mean(model.scores))]
+    model = replace(model, notes=(*model.notes, *notes))
     ways = dict.fromkeys(describe_folds(data, folds or default_folds(learner, data)) for data in sets)
-    return Trained(model, name, dataset, " or ".join(ways), ranking, skipped, paper_protocol, paper)
+    protocol = " or ".join(ways) + CHOSEN_INSIDE * (ranking is not None)
+    return Trained(model, name, dataset, protocol, ranking, skipped, paper_protocol, paper, predicted)
+
+
+def learning(
+    material: Material, spec: SurrogateSpec, name: str, search: Search | None
+) -> tuple[Learner, list[Training]]:
+    """The named model as `spec` sets it up, and what it learns from."""
+    learner = spec.learner(name, search)
+    if material.fields and is_default(spec) and not search:
+        learner = FieldOrScalar()
+    elif name != FIELD:
+        material = Material(material.dataset)
+    elif not material.fields:
+        raise InputError(
+            f"{material.dataset.source} has no fields to learn; fit a folder made by 'surrofem simulate --fields'."
+        )
+    return learner, _sets(material, learner.joint)
+
+
+def is_default(spec: SurrogateSpec) -> bool:
+    return spec.model == "auto" and not (spec.options or spec.tune or spec.is_searched)
+
+
+def _settled(
+    model: Surrogate, material: Material, seed: int, validate: bool, folds: int | None
+) -> tuple[str, Surrogate]:
+    """What the default came to. Responses that do without the fields learn from every run, not from their sample."""
+    parts = [(names, one) for names, one in model.predictors if isinstance(one, FieldPredictor)]
+    name = FIELD if any(one.reduces for _, one in parts) else "auto"
+    units = {response: model.units[response] for _, one in parts for response in one.scalars}
+    if material.every_run is None or not units:
+        return name, model
+    rest = models.fit(
+        replace(material.every_run, responses=units), make_learner("auto"), seed, validate=validate, folds=folds
+    )
+    scalars = {names[0]: one for names, one in rest.predictors}
+    predictors = tuple(
+        (names, replace(one, scalars={key: scalars[key] for key in one.scalars})) for names, one in parts
+    )
+    scores = (
+        None
+        if model.scores is None
+        else pd.concat([model.scores.drop(index=list(units)), rest.scores]).loc[model.responses]
+    )
+    whole = model if name == FIELD else replace(rest, units=model.units)
+    return name, replace(whole, predictors=predictors, scores=scores, held_out={**model.held_out, **rest.held_out})
 
 
 def shared_folds(material: Material) -> int:
@@ -156,24 +193,23 @@ def _sets(material: Material, joint: bool) -> list[Training]:
         return training_sets(material.dataset, joint, material.fields or None, material.layout)
 
 
-def _try_all(
-    material: Material, spec: SurrogateSpec, seed: int, folds: int, search: Search | None, progress: bool
-) -> tuple[dict[str, pd.DataFrame], dict[str, str]]:
-    """Each model's scores, or else why it has none, such as a missing extra."""
-    scores, skipped = {}, {}
+def try_all(
+    material: Material, spec: SurrogateSpec, seed: int, search: Search | None, progress: bool
+) -> tuple[dict[str, Candidate], dict[str, str]]:
+    """Each model cross-validated, or else why it is not, such as a missing extra."""
+    tried, skipped, folds = {}, {}, spec.folds or shared_folds(material)
     names = [name for name in LEARNERS if name != FIELD or material.fields]
     with progress_bar("Comparing", len(names), progress) as advance:
         for name in names:
             try:
-                learner = spec.learner(name, search)
-                sets = _sets(material if name == FIELD else Material(material.dataset), learner.joint)
-                scores[name] = cross_validate(learner, sets, seed, folds)
+                learner, sets = learning(material, spec, name, search)
+                tried[name] = Candidate(learner, sets, held_out_of(learner, sets, seed, folds))
             except InputError as error:
                 skipped[name] = str(error)
             advance(1)
-    if not scores:
+    if not tried:
         raise InputError(skipped["auto"])
-    return scores, skipped
+    return tried, skipped
 
 
 def _by_paper(

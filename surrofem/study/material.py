@@ -27,6 +27,7 @@ class Material:
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)
     layout: FieldLayout | None = None
     deterministic: bool = False  # rows with the same settings are copies of one solver run
+    every_run: Dataset | None = None  # if `dataset` is only a sample, because of the size of its fields
 
 
 def most_field_runs(values: int) -> int:
@@ -73,10 +74,10 @@ def campaign_material(
     rows = field_runs(offered, int(ok.sum()), sum(map(math.prod, shapes.values())), seed)
     if not shapes or not len(rows):
         why = "too few of them are stored, or fit in memory" if shapes else "none is stored; simulate with --fields"
-        note = f"The fields, which give a closer model, are not used: {why}."
+        note = f"The fields are not used: {why}."
         return Material(replace(dataset, notes=(*dataset.notes, note)), deterministic=deterministic)
-    notes = dataset.notes
-    if len(rows) < ok.sum():
-        notes = (*notes, f"The model learns from {len(rows):,} of the {ok.sum():,} runs, with their fields.")
+    notes, every_run = dataset.notes, dataset if len(rows) < ok.sum() else None
+    if every_run is not None:
+        notes = (*notes, f"The fields are learnt from {len(rows):,} of the {ok.sum():,} runs.")
     dataset = replace(dataset, table=dataset.table.iloc[rows], notes=notes)
-    return Material(dataset, results.runs.fields(places[rows], shapes), layout, deterministic)
+    return Material(dataset, results.runs.fields(places[rows], shapes), layout, deterministic, every_run)

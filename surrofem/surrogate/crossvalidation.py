@@ -1,9 +1,13 @@
 """Predictions for rows that a model has not seen. Table sizes decide the folds, never the clock."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from surrofem.core.errors import InputError
+from surrofem.core.protocols import random_stream
+from surrofem.surrogate.block_effects import fold_of
 from surrofem.surrogate.learner import Learner, Training
 from surrofem.surrogate.metrics import cv_scores
 from surrofem.surrogate.registry import QUICK, name_of
@@ -15,6 +19,8 @@ MOST_FOLDED_ROWS = 2000  # larger tables, or more field values, get one split an
 MOST_FOLDED_FIELD_VALUES = 10_000_000
 MOST_TEST_ROWS = 5000  # of that split
 BLOCK = 4096  # rows predicted at once
+
+Predictions = dict[str, np.ndarray]  # of each response in the rows that have it; NaN where a row was not held out
 
 
 def fold_count(data: Training, quick: bool = False) -> int:
@@ -54,11 +60,12 @@ def predict_folds(learner: Learner, data: Training, fold: np.ndarray, rng: np.ra
     for number in np.unique(fold[fold >= 0]):
         test, train = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
         if len(train):
-            predictor = learner.fit(data.rows(train), rng)
+            part, shifts = fold_of(data, train)
+            predictor = learner.fit(part, rng)
             for start in range(0, len(test), BLOCK):
                 rows = test[start : start + BLOCK]
                 # NaN means "not held out", so a prediction that failed must not pass for one.
-                predicted[rows] = np.nan_to_num(predictor.predict(data.points[rows]), nan=1e150)
+                predicted[rows] = np.nan_to_num(predictor.predict(data.points[rows]), nan=1e150) + shifts[rows]
     return predicted
 
 
@@ -68,6 +75,18 @@ def held_out(learner: Learner, data: Training, rng: np.random.Generator, folds: 
     As many `folds` as there are settings, or more, leave out one setting at a time.
     """
     return predict_folds(learner, data, deal(data.settings, folds or default_folds(learner, data), rng), rng)
+
+
+def held_out_of(learner: Learner, sets: Sequence[Training], seed: int, folds: int | None) -> Predictions:
+    """`held_out` of every response. One seed deals the same `folds` to every learner."""
+    stream = "cross-validation" if folds else "folds"
+    return {
+        name: column
+        for data in sets
+        for name, column in zip(
+            data.responses, held_out(learner, data, random_stream(seed, stream), folds).T, strict=True
+        )
+    }
 
 
 def describe_folds(data: Training, folds: int) -> str:

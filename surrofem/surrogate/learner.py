@@ -18,7 +18,8 @@ class Training:
     """Complete rows to learn from.
 
     `points` is (rows, factors) in real units, with a category's level given by its number. `targets` is
-    (rows, responses) in real units. `fields` are (rows, ...), where the simulator offers them.
+    (rows, responses) in real units. `fields` are (rows, ...), where the simulator offers them. `blocks` numbers each
+    row's block if their shifts were taken out of `targets`.
     """
 
     space: Space
@@ -28,6 +29,8 @@ class Training:
     holds: np.ndarray | None = None
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)
     layout: FieldLayout | None = None
+    blocks: np.ndarray | None = None
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.points)
@@ -41,7 +44,14 @@ class Training:
     def rows(self, which: np.ndarray) -> Self:
         holds = None if self.holds is None else self.holds[which]
         fields = {name: array[which] for name, array in self.fields.items()}
-        return replace(self, points=self.points[which], targets=self.targets[which], holds=holds, fields=fields)
+        blocks = None if self.blocks is None else pd.factorize(self.blocks[which])[0]
+        points, targets = self.points[which], self.targets[which]
+        return replace(self, points=points, targets=targets, holds=holds, fields=fields, blocks=blocks)
+
+    def alone(self, response: str) -> Self:
+        """One response, without the fields."""
+        targets = self.targets[:, [self.responses.index(response)]]
+        return replace(self, responses=(response,), targets=targets, fields={}, layout=None)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Surrogates as users meet them: fitted to a table, predicting tables, kept in a file."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from surrofem.core.tables import given_table
 from surrofem.surrogate.archive import read_archive, write_archive
 from surrofem.surrogate.blocks import in_blocks
 from surrofem.surrogate.conformal import half_width
-from surrofem.surrogate.crossvalidation import held_out
+from surrofem.surrogate.crossvalidation import Predictions, held_out_of
 from surrofem.surrogate.extrapolation import Coverage
 from surrofem.surrogate.learner import Learner, Predictor, Stored, Training
 from surrofem.surrogate.metrics import cv_scores
@@ -155,34 +155,42 @@ def fit(
     layout: FieldLayout | None = None,
     validate: bool = True,
     folds: int | None = None,
+    predicted: Predictions | None = None,
 ) -> Surrogate:
-    """Fit each response to the rows that have it, and cross-validate.
+    """Fit each response to the rows that have it, and cross-validate, unless the held-out rows are already `predicted`.
 
     Without `validate` or `folds`, only models that need their held-out errors for an interval are cross-validated.
     """
     _refuse_clashes(dataset)
     sets = training_sets(dataset, learner.joint, fields, layout)
-    predictors, scores = [], []
-    half_widths: dict[str, float] = {}
-    kept: dict[str, HeldOut] = {}
+    predictors, found = [], dict(predicted or {})
+    widths: dict[str, float] = {}
     with threadpool_limits(1):  # the last digits of a threaded factorisation depend on the number of cores
         for data in sets:
             predictor = learner.fit(data, random_stream(seed, "surrogate"))
             predictors.append((data.responses, predictor))
-            bare = predictor.interval(data.points[:1]) is None
-            if validate or bare or folds:
-                predicted = held_out(
-                    learner, data, random_stream(seed, "cross-validation" if folds else "folds"), folds
-                )
-                scores.append(cv_scores(data, predicted))
-                kept |= _sample_held_out(data, predicted, random_stream(seed, "held-out"))
-                half_widths |= _half_widths(data, predicted) if bare else {}
+            if bare := predictor.interval(data.points[:1]) is None:
+                widths |= dict.fromkeys(data.responses, np.nan)
+            if predicted is None and (validate or bare or folds):
+                found |= held_out_of(learner, [data], seed, folds)
         coverages = tuple(Coverage.of(data, random_stream(seed, "coverage")) for data in _distinct(sets))
     points = max(sets, key=len).points
     examples = points[random_stream(seed, "examples").choice(len(points), min(len(points), MOST_EXAMPLES), False)]
-    table = pd.concat(scores).loc[[name for name in dataset.responses if name in kept]] if scores else None
-    units, notes = dict(dataset.responses), dataset.notes
-    return Surrogate(dataset.space, units, tuple(predictors), half_widths, coverages, examples, table, kept, notes)
+    units, notes = dict(dataset.responses), (*dataset.notes, *dict.fromkeys(n for data in sets for n in data.notes))
+    model = Surrogate(dataset.space, units, tuple(predictors), widths, coverages, examples, None, {}, notes)
+    return scored(model, sets, found, seed)
+
+
+def scored(model: Surrogate, sets: Sequence[Training], found: Predictions, seed: int) -> Surrogate:
+    """`model` with the scores, and the intervals that it lacks, from these held-out predictions."""
+    scores, widths, kept = [], {}, {}
+    for data in (data for data in sets if data.responses[0] in found):
+        predicted = np.column_stack([found[name] for name in data.responses])
+        scores.append(cv_scores(data, predicted))
+        kept |= _sample_held_out(data, predicted, random_stream(seed, "held-out"))
+        widths |= _half_widths(data, predicted) if data.responses[0] in model.half_widths else {}
+    table = pd.concat(scores).loc[[name for name in model.units if name in kept]] if scores else None
+    return replace(model, half_widths=widths, scores=table, held_out=kept)
 
 
 def _refuse_clashes(dataset: Dataset) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from surrofem.core.dataset import Dataset
+from surrofem.surrogate.crossvalidation import Predictions
 from surrofem.surrogate.model import Surrogate
 
 
@@ -22,6 +23,8 @@ class Trained:
     skipped: Mapping[str, str] = field(default_factory=dict)  # why each model is not in the ranking
     paper_protocol: str = ""
     paper_scores: pd.DataFrame | None = None
+    predicted: Predictions | None = None  # the held-out rows, where the folds are shared with other models
+    as_best: "Trained | None" = None  # the same model, scored as the pick among trials
 
     @property
     def descriptions(self) -> dict[str, str]:

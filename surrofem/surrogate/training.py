@@ -9,6 +9,7 @@ from surrofem.core.dataset import Dataset
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
+from surrofem.surrogate.block_effects import levelled
 from surrofem.surrogate.learner import Training
 
 MIN_ROWS = 3
@@ -52,5 +53,6 @@ def training_sets(
         targets = table[names].to_numpy(dtype=float, copy=True)
         whole = Training(dataset.space, tuple(names), points, targets, holds, fields or {}, layout)
         known = ~np.isnan(targets[:, 0])
-        sets.append(whole if known.all() else whole.rows(known))
+        data = whole if known.all() else whole.rows(known)
+        sets.append(levelled(data, table[dataset.block][known]) if dataset.block and not fields else data)
     return sets

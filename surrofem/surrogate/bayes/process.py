@@ -70,6 +70,14 @@ class Process(Predictor):
             what = f"{what} and boosted trees" if self.weights.any() else "boosted trees"
         return what + (" on the logarithm" if self.warp.sign else "")
 
+    def left_out(self) -> np.ndarray:
+        """An exact process's prediction at each of its settings from the others, with its parameters as they are."""
+        precision = self._whiten.mT @ self._whiten
+        sums = precision.sum(axis=2)
+        diagonal = np.einsum("mii->mi", precision) - sums**2 / sums.sum(axis=1, keepdims=True)
+        seen = self._centres(self._kernel(self.inputs, self.inputs)) + self.scatter * self.weights
+        return self.warp.restore((seen - self.weights / diagonal).mean(axis=0))
+
     def centre(self, points: np.ndarray) -> np.ndarray:
         """The prediction on the modelled scale, (rows,)."""
         centre = np.empty(len(points))
@@ -132,6 +140,9 @@ class Blend(Predictor):
         counts = rng.multinomial(count, self.shares)
         drawn = [part.sample(points, some, rng) for part, some in zip(self.parts, counts, strict=True)]
         return np.concatenate(drawn)[rng.permutation(count)]
+
+    def left_out(self) -> np.ndarray:
+        return self.shares @ [part.left_out() for part in self.parts]
 
     def describe(self) -> str:
         members = sum(len(part.parameters) for part in self.parts)

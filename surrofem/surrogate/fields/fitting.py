@@ -38,6 +38,7 @@ class Fitted(NamedTuple):
     field: Field
     values: np.ndarray  # (rows, kept entries * components)
     left_out: np.ndarray  # the same, each row predicted from the others
+    responses: dict[str, np.ndarray]  # (rows,), predicted likewise
 
     @property
     def error(self) -> float:
@@ -126,10 +127,12 @@ def _field(
 def _calibrated(field: Field, values: np.ndarray, inputs: np.ndarray, drivers: Drivers) -> Fitted:
     coefficients, variance = field.process.left_out(drivers.left_out)
     below, reach = divisor(field.denominator, inputs), {}
-    for name, (predicted, deviation) in field.responses(coefficients, below, variance).items():
+    responses = field.responses(coefficients, below, variance)
+    for name, (predicted, deviation) in responses.items():
         true = extreme(field.kinds[name], values.reshape(len(values), len(field.kept), -1))[0]
         reach[name] = _reach(np.abs(true - predicted) / np.maximum(deviation, 1e-300) * (deviation > 0))
-    return Fitted(replace(field, reach=reach), values, field.values(coefficients, below).reshape(values.shape))
+    left_out = field.values(coefficients, below).reshape(values.shape)
+    return Fitted(replace(field, reach=reach), values, left_out, {name: both[0] for name, both in responses.items()})
 
 
 def _reach(errors: np.ndarray) -> float:

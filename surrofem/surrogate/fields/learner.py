@@ -1,11 +1,10 @@
 """The field model's learner: which fields to learn, from which runs, and in which order."""
 
-from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from surrofem.surrogate.fields.field import Driver, Field
+from surrofem.surrogate.fields.field import Driver
 from surrofem.surrogate.fields.fitting import Drivers, Fitted, Probes, fit_large, fit_small
 from surrofem.surrogate.fields.predictor import FieldPredictor, posteriors
 from surrofem.surrogate.fields.process import MOST_ROWS
@@ -19,6 +18,8 @@ DRIVING_ERROR = 0.3  # a small field drives the others if it is predicted at lea
 DRIVING_MODES = 8
 PROBES = 1500
 
+LeftOut = dict[str, np.ndarray]  # by response, each row as the other rows predict it
+
 
 class FieldModel(Learner):
     """Learns the simulator's fields and reduces them. A response that reduces none gets the `auto` model."""
@@ -26,6 +27,10 @@ class FieldModel(Learner):
     joint: ClassVar[bool] = True
 
     def fit(self, data: Training, rng: np.random.Generator) -> FieldPredictor:
+        return self._fit(data, rng)[0]
+
+    def _fit(self, data: Training, rng: np.random.Generator) -> tuple[FieldPredictor, np.ndarray, LeftOut]:
+        """Also the rows that the fields are learned from, and there the responses that they give."""
         distinct = np.unique(np.column_stack([data.points, data.targets]), axis=0, return_index=True)[1]
         rows = rng.permutation(distinct)[:MOST_ROWS]
         reasons = {name: _obstacle(data, name, rows) for name in data.fields}
@@ -37,13 +42,14 @@ class FieldModel(Learner):
             notes.append("the runs have no fields")
         encoder = Encoder.of(data)
         inputs = encoder(data.points[rows])
-        learned, driver = _chain(usable, inputs, rng)
+        fits, driver = _chain(usable, inputs, rng)
+        learned = tuple(fit.field for fit in fits)
         scalars = {}
-        for column, name in enumerate(data.responses):
+        for name in data.responses:
             if not any(name in field.kinds for field in learned):
-                alone = replace(data, responses=(name,), targets=data.targets[:, [column]], fields={}, layout=None)
-                scalars[name] = make_learner("auto").fit(alone, rng)
-        return FieldPredictor(data.responses, encoder, learned, driver, scalars, tuple(notes))
+                scalars[name] = make_learner("auto").fit(data.alone(name), rng)
+        model = FieldPredictor(data.responses, encoder, learned, driver, scalars, tuple(notes))
+        return model, rows, {name: values for fit in fits for name, values in fit.responses.items()}
 
 
 def _obstacle(data: Training, name: str, rows: np.ndarray) -> str:
@@ -59,9 +65,7 @@ def _obstacle(data: Training, name: str, rows: np.ndarray) -> str:
     return ""
 
 
-def _chain(
-    usable: list[Snapshots], inputs: np.ndarray, rng: np.random.Generator
-) -> tuple[tuple[Field, ...], Driver | None]:
+def _chain(usable: list[Snapshots], inputs: np.ndarray, rng: np.random.Generator) -> tuple[list[Fitted], Driver | None]:
     """The small field that is predicted best comes first, and drives the others."""
     drivers, driver = Drivers(inputs[:, :0], inputs[:, :0]), None
     small = {runs.name: runs for runs in usable if runs.small}
@@ -77,7 +81,7 @@ def _chain(
     if driver is not None:
         probed = driver(fits[0].field.values(*posteriors((fits[0].field,), None, probes)[0][:2]))
     fits += [fit_large(runs, inputs, drivers, Probes(probes, probed)) for runs in usable if not runs.small]
-    return tuple(fit.field for fit in fits), driver
+    return fits, driver
 
 
 def _driver(fit: Fitted) -> Driver:

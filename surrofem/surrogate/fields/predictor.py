@@ -52,6 +52,11 @@ class FieldPredictor(Predictor):
     scalars: dict[str, Predictor]
     notes: tuple[str, ...] = ()
 
+    @property
+    def reduces(self) -> bool:
+        """True if some response comes from a field."""
+        return len(self.scalars) < len(self.responses)
+
     def predict(self, points: np.ndarray) -> np.ndarray:
         result = np.empty((len(points), len(self.responses)))
         for rows, field, at in self._posteriors(points, "none"):
@@ -95,14 +100,14 @@ class FieldPredictor(Predictor):
         return {one.name: one.whole(*at[:2], inputs, drivers) for one, at in zip(self.learned, found, strict=True)}
 
     def describe(self) -> str:
-        parts = [f"field model of {', '.join(field.name for field in self.learned)}"] if self.learned else []
+        parts = [f"field model of {', '.join(field.name for field in self.learned)}"] if self.reduces else []
         parts += [f"{name}: {scalar.describe()}" for name, scalar in self.scalars.items()]
         return "; ".join([*parts, *self.notes])
 
     def _posteriors(self, points: np.ndarray, spread: Spread) -> Iterator[tuple[slice, Field, Posterior]]:
         """The fields that give responses, a block of points at a time."""
         needed = tuple(one for place, one in enumerate(self.learned) if one.kinds or place == 0)
-        for start in range(0, len(points) if needed else 0, BLOCK_POINTS):
+        for start in range(0, len(points) if self.reduces else 0, BLOCK_POINTS):
             rows = slice(start, start + BLOCK_POINTS)
             found = posteriors(needed, self.driver, self.encoder(points[rows]), spread)
             yield from ((rows, field, at) for field, at in zip(needed, found, strict=True) if field.kinds)
