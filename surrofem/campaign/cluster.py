@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import tempfile
 import threading
 import time
@@ -13,9 +14,9 @@ from typing import Any
 
 import pandas as pd
 
-from surrofem.campaign.external.hosts import STOPPED
+from surrofem.campaign.external.hosts import STOPPED, THREAD_VARIABLES
 from surrofem.campaign.folders import FolderSimulator, pack
-from surrofem.campaign.workers import Solved, Workers, solve, thread_pools
+from surrofem.campaign.workers import Solved, Workers, cores, solve, thread_pools
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.extras import require
 from surrofem.core.protocols import Simulator
@@ -28,7 +29,7 @@ _dask_log = logging.getLogger("distributed.client")
 
 
 class Cluster(Workers):
-    """Each of the cluster's threads takes one chunk at a time, on one core."""
+    """Each of the cluster's threads takes one chunk at a time."""
 
     def __init__(self, simulator: Simulator, address: str) -> None:
         distributed = require("distributed", "dask", "a cluster")
@@ -118,7 +119,7 @@ def _solve_remotely(sent: _Sealed, fingerprint: str, points: _Sealed, fields: bo
         thread_pools().limit(limits=1)
         simulator.prepare(share, 1)
         return solve(simulator, points.value, fields)
-    simulator.external.threads = 1
+    simulator.external.threads = _solver_threads()
     try:
         scratch = tempfile.TemporaryDirectory(prefix="surrofem-", ignore_cleanup_errors=True)
         with scratch as root, _ended_if_cancelled(simulator):
@@ -128,6 +129,25 @@ def _solve_remotely(sent: _Sealed, fingerprint: str, points: _Sealed, fields: bo
             return solved._replace(files=pack(Path(root)))
     except OSError as error:
         raise SurrofemError(f"a Dask worker cannot use its temporary folder: {error}.") from None
+
+
+def _solver_threads() -> int:
+    """What the worker's user asked for, or else this thread's share of the machine's cores."""
+    import psutil
+    from distributed import get_client, get_worker
+    from distributed.comm import get_address_host
+
+    worker = get_worker()
+    if worker.nanny:  # it sets to 1 each variable that it was not itself started with
+        with contextlib.suppress(psutil.Error):
+            for name in set(THREAD_VARIABLES) - psutil.Process(os.getppid()).environ().keys():
+                if os.environ.get(name) == "1":
+                    os.environ.pop(name, None)
+    if asked := [int(value) for name in THREAD_VARIABLES if (value := os.environ.get(name, "")).isdecimal()]:
+        return min(asked)
+    here = get_address_host(worker.address)
+    threads = sum(count for address, count in get_client().nthreads().items() if get_address_host(address) == here)
+    return max(1, cores() // max(threads, worker.state.nthreads))
 
 
 @contextlib.contextmanager

@@ -32,11 +32,11 @@ def start_workers(simulator: Simulator, count: int | None, scheduler: str | None
         return Cluster(simulator, scheduler)
     if count is not None and count < 1:
         raise InputError(f"workers must be at least 1, not {count}.")
-    return (Workers if simulator.shares_memory else Processes)(simulator, count or _cores())
+    return (Workers if simulator.shares_memory else Processes)(simulator, count or cores())
 
 
 @functools.cache
-def _cores() -> int:
+def cores() -> int:
     from joblib import cpu_count
 
     return cpu_count()
@@ -66,7 +66,7 @@ class Workers:
         self._limits: Any = None
         self._inline = False
         if isinstance(simulator, FolderSimulator):
-            simulator.external.threads = max(1, _cores() // count)
+            simulator.external.threads = max(1, cores() // count)
 
     def prepare(self, runs: int) -> int:
         """Get ready for `runs` runs. Returns the least number of runs worth sending as one chunk."""

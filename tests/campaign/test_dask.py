@@ -13,6 +13,8 @@ import psutil
 import pytest
 
 import surrofem
+from surrofem.campaign.external.hosts import THREAD_VARIABLES
+from surrofem.campaign.workers import cores
 from tests.campaign.studies import Squares, command, process, wait_for
 
 distributed = pytest.importorskip("distributed")
@@ -154,3 +156,21 @@ def test_a_run_that_kills_its_worker_each_time_fails_alone(background, tmp_path)
     assert table["status"].tolist() == ["ok", "ok", "failed", "ok", "ok", "ok"]
     assert "worker was killed" in table["reason"][2]
     study.assert_no_solver_left()
+
+
+def test_a_solver_under_a_nanny_gets_its_share_of_the_cores_or_what_was_asked(tmp_path, monkeypatch):
+    for name in THREAD_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    study = Squares(tmp_path, 2, "command")
+    with contextlib.ExitStack() as exits:
+        dask = Dask(tmp_path, exits)
+
+        def threads(workers, **asked):
+            with contextlib.ExitStack() as dask._exits:
+                dask._options["env"] |= asked
+                dask._start("worker", "--nthreads", workers)
+                return set(surrofem.load(study.path).simulate(study.plan, scheduler=dask.address)["threads"])
+
+        assert threads(1) == {cores()}
+        assert threads(2, OMP_NUM_THREADS="3") == {3}
+        assert threads(1, OMP_NUM_THREADS="1") == {1}
