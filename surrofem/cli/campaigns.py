@@ -33,18 +33,19 @@ def simulate(
 
     opened = load(study)
     folder = output or opened.default_folder
-    request = opened.request(plan, runs, until_holding, seed=seed, fields=fields, fresh=fresh, force=force)
-    with opened.campaign(folder, workers, scheduler, progress=True) as campaign:
+    request = opened.request(plan, runs, until_holding, seed=seed, fields=fields, force=force)
+    with opened.campaign(folder, workers, scheduler, progress=True, fresh=fresh) as campaign:
         results = campaigns.simulate(opened, campaign, request)
         counts, reasons = results.counts(), results.reasons()
+        reuse = campaign.reuse_notes()
     lines = [f"{run_counts(counts)} Solved now: {campaign.solved:,}.", *_reason_lines(reasons), *opened.mesh_notes]
     if (differences := results.differences) is not None:
         lines.append(f"{differences['differ']:,} of the {differences['compared']:,} runs stored before differ now.")
         if differences["differ"]:
             rows = ", ".join(map(str, differences["first_rows"]))
             lines += [f"The first rows: {rows}. The largest changes:", listing(differences["largest_change"])]
-    data = counts | {"solver_runs": campaign.solved, "reasons": reasons, "differences": differences}
-    show(data, "\n".join([*lines, f"Results: {folder / campaigns.RESULTS}"]), as_json)
+    data = counts | {"solver_runs": campaign.solved, "reasons": reasons, "differences": differences, "reuse": reuse}
+    show(data, "\n".join([*lines, f"Results: {folder / campaigns.RESULTS}"]), as_json, reuse)
     if counts["runs"] and not counts["ok"] + counts["invalid"]:
         raise SurrofemError(f"every run failed: {next(iter(reasons))}")
 
@@ -56,8 +57,15 @@ def status(folder: CampaignFolder, as_json: Json = False) -> None:
     results = Results.open(folder)
     counts, reasons, running = results.counts(), results.reasons(), results.store.busy
     unfinished = counts["remaining"] + counts["failed"] + counts["timeout"]
+    if "search" in results.manifest:  # a search goes round its failed runs
+        unfinished = counts["remaining"] or results.manifest["search"] != "finished"
     state = "It is running." if running else "Run the same command again to go on." if unfinished else "It is finished."
-    data = counts | {"done": counts["ok"] + counts["invalid"], "running": running, "reasons": reasons}
+    data = counts | {
+        "done": counts["ok"] + counts["invalid"],
+        "running": running,
+        "finished": not unfinished,
+        "reasons": reasons,
+    }
     show(data, "\n".join([f"{run_counts(counts)} {state}", *_reason_lines(reasons)]), as_json)
 
 

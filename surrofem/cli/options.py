@@ -16,6 +16,7 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 Runs = Annotated[int | None, Option(min=1, metavar="N", help="Instead of the number in the study file.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same answer.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
+Fresh = Annotated[bool, Option("--fresh", help="Reuse no stored run: solve everything again.")]
 Force = Annotated[bool, Option("--force", help="Replace files that were edited, or that surrofem did not write.")]
 
 

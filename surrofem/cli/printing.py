@@ -1,11 +1,15 @@
 """Results on the terminal, as text or as JSON."""
 
 import json
-from collections.abc import Mapping
+import sys
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 
-def show(data: Mapping[str, Any], text: str, as_json: bool) -> None:
+def show(data: Mapping[str, Any], text: str, as_json: bool, reuse: Sequence[str] = ()) -> None:
+    """What is said of `reuse` differs from one run to the next, so beside JSON it goes to stderr."""
+    for note in reuse:
+        print(note, file=sys.stderr if as_json else sys.stdout)
     if as_json:
         from surrofem.study.summary import plain
 

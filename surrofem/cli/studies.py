@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from surrofem.cli.options import Folder, Force, Json, Scheduler, Seed, StudyName, Workers, assignments
+from surrofem.cli.options import Folder, Force, Fresh, Json, Scheduler, Seed, StudyName, Workers, assignments
 from surrofem.cli.printing import listing, run_counts, show
 from surrofem.core.errors import InputError
 
@@ -13,6 +13,7 @@ from surrofem.core.errors import InputError
 def run(
     study: StudyName,
     output: Folder = None,
+    fresh: Fresh = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -28,7 +29,9 @@ def run(
 
     opened = load(study)
     folder = output or opened.default_folder
-    findings = opened.run(folder, workers=workers, scheduler=scheduler, seed=seed, force=force, progress=True)
+    findings = opened.run(
+        folder, fresh=fresh, workers=workers, scheduler=scheduler, seed=seed, force=force, progress=True
+    )
     summary = summarize(findings)
     lines = [f"Campaign of {run_counts(summary['campaign'])}"] if "campaign" in summary else []
     if findings.trained is not None:
@@ -39,7 +42,12 @@ def run(
         lines.append(validation_text(findings.confirmation))
     if (optimum := findings.optimum) is not None:
         lines.append(search_text(findings))
-    show(summary, "\n".join([*lines, *further_text(findings), f"Report: {folder / 'report.html'}"]), as_json)
+    show(
+        summary,
+        "\n".join([*lines, *further_text(findings), f"Report: {folder / 'report.html'}"]),
+        as_json,
+        findings.reuse,
+    )
     if optimum is not None and not optimum.feasible:
         raise Exit(1)
 
@@ -52,6 +60,7 @@ def optimize(
     ] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Search this model; the solver confirms.")] = None,
     output: Folder = None,
+    fresh: Fresh = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -70,6 +79,7 @@ def optimize(
     findings = opened.optimize(
         folder,
         model=model,
+        fresh=fresh,
         workers=workers,
         scheduler=scheduler,
         seed=seed,
@@ -79,7 +89,12 @@ def optimize(
         method=method,
     )
     summary = summarize(findings)
-    show(summary, "\n".join([search_text(findings), *further_text(findings), f"Results: {folder}"]), as_json)
+    show(
+        summary,
+        "\n".join([search_text(findings), *further_text(findings), f"Results: {folder}"]),
+        as_json,
+        findings.reuse,
+    )
     if not summary["feasible"]:
         raise Exit(1)
 

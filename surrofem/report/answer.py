@@ -11,6 +11,7 @@ from surrofem.report.blocks import Point
 from surrofem.report.findings import Findings
 from surrofem.report.fixture_text import contact_check, finish_check, model_limits
 from surrofem.report.model_text import printable_scores
+from surrofem.report.search_text import doubts
 from surrofem.report.words import count, number, percent, quantity, response_heading, response_name, with_unit
 
 _ROUGH = 0.1  # a surrogate that misses by more than this fraction gets a warning
@@ -75,8 +76,8 @@ def headline(findings: Findings) -> str:
 
 def trust(findings: Findings) -> list[Point]:
     """The grounds for the answer and its limits, the weightiest first."""
-    parts = (_unconfirmed, _tested, contact_check, finish_check, _requirements, _search, _surrogate, _cross_validation)
-    return [point for part in (*parts, _later, model_limits) for point in part(findings)]
+    parts = (_unconfirmed, _doubts, _tested, contact_check, finish_check, _requirements, _search, _surrogate)
+    return [point for part in (*parts, _cross_validation, _later, model_limits) for point in part(findings)]
 
 
 def _unconfirmed(findings: Findings) -> Iterator[Point]:
@@ -91,6 +92,10 @@ def _unconfirmed(findings: Findings) -> Iterator[Point]:
     yield Point("doubt", "This is a prediction.", f"Make a run at this setting before you rely on it.{expected}")
     if findings.extrapolated:
         yield Point("doubt", "It is outside the tested region,", "where the surrogate and its interval may be far off.")
+
+
+def _doubts(findings: Findings) -> Iterator[Point]:
+    return (Point("doubt", *words) for words in doubts(findings))
 
 
 def _tested(findings: Findings) -> Iterator[Point]:

@@ -9,6 +9,7 @@ from surrofem.report.findings import Findings
 from surrofem.report.words import count
 from surrofem.surrogate.metrics import no_better_than_mean
 
+_MOST_OUTLIERS = 8
 _ROUTES = {
     "direct": "Direct search",
     "adaptive": "Adaptive search",
@@ -18,7 +19,25 @@ _ROUTES = {
 
 def search_text(findings: Findings) -> str:
     """The best point beside its prediction or interval, then the baseline, the alternatives and any comparison."""
-    return "\n".join([*_best(findings), *_baseline(findings), *_others(findings)])
+    return "\n".join([*_best(findings), *map(" ".join, doubts(findings)), *_baseline(findings), *_others(findings)])
+
+
+def failures(runs: pd.DataFrame) -> pd.Series:
+    """How many runs failed or timed out for each reason, the commonest first."""
+    return runs.loc[runs["status"].isin(["failed", "timeout"]), "reason"].astype(str).value_counts()
+
+
+def doubts(findings: Findings) -> Iterator[tuple[str, str]]:
+    """What belongs beside the optimum, each as a statement and its detail: outliers, and runs that failed."""
+    if outliers := findings.outliers:
+        named = " ".join(outliers[:_MOST_OUTLIERS]) + " summary.json has the rest." * (len(outliers) > _MOST_OUTLIERS)
+        yield f"It rests on {count(len(outliers), 'suspected outlier')}:", f"{named} Check the table first."
+    for runs, whose in ((findings.results, "plan's"), (findings.search_table, "search's")):
+        if runs is not None and {"status", "reason"} <= set(runs) and len(reasons := failures(runs)):
+            yield (
+                f"{reasons.sum():,} of the {whose} {count(len(runs), 'run')} failed,",
+                f"so nothing is known of those settings. The commonest reason: {reasons.index[0].rstrip('.')}.",
+            )
 
 
 def _best(findings: Findings) -> Iterator[str]:

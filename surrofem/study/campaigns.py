@@ -1,5 +1,6 @@
 """A study's campaign in a folder: its plan, its manifest and `results.csv`."""
 
+import filecmp
 import json
 import math
 import platform
@@ -18,17 +19,17 @@ from surrofem.campaign.campaign import Campaign
 from surrofem.campaign.results import Results
 from surrofem.campaign.store import BLOCK
 from surrofem.core.errors import InputError, SurrofemError, blame
-from surrofem.core.files import check_replaceable
 from surrofem.core.protocols import DEFAULT_SEED
 from surrofem.core.table_writer import write_table
 from surrofem.doe.plans import NESTED, start_plan
 from surrofem.doe.spec import SPREAD, DesignSpec
+from surrofem.study.outdated import EVERY_OUTPUT, MODEL, RESULTS, Outdated
 from surrofem.study.plans import planned_space
+from surrofem.study.search_runs import ListingCampaign
 
 if TYPE_CHECKING:
     from surrofem.study.study import Study
 
-RESULTS = "results.csv"
 LEAST_HOLDING_SHARE = 1e-3
 
 
@@ -40,15 +41,24 @@ class Request:
     table: pd.DataFrame | None = None
     seed: int = DEFAULT_SEED
     fields: bool = False
-    fresh: bool = False
     force: bool = False
+    source: str | Path | None = None  # the file that `table` came from
 
 
-def simulate(study: "Study", campaign: Campaign, request: Request) -> Results:
+def simulate(study: "Study", campaign: ListingCampaign, request: Request) -> Results:
+    """`finish_plan`, after which the folder has only those earlier outputs that are still true."""
+    folder, earlier = campaign.folder, campaign.current_manifest()
+    with Outdated(folder, [RESULTS], EVERY_OUTPUT, request.force, campaign, [request.source]) as old:
+        results = finish_plan(study, campaign, request)
+        if folder and earlier and earlier.get("study") == study.file.text:
+            same = (old.place / RESULTS).is_file() and filecmp.cmp(old.place / RESULTS, folder / RESULTS, False)
+            old.restore(None if same else [] if "search" in earlier else [MODEL])
+    return results
+
+
+def finish_plan(study: "Study", campaign: Campaign, request: Request) -> Results:
     """Finish the plan in the campaign's store, and write `results.csv` if the campaign has a folder."""
     path = campaign.folder and campaign.folder / RESULTS
-    if path:
-        check_replaceable(path, request.force)
     if request.fields and study.simulator.field_layout() is None:
         raise InputError(
             f"{study.file.path}: its factors change the mesh, so its runs have no fields in common to store."
@@ -58,7 +68,7 @@ def simulate(study: "Study", campaign: Campaign, request: Request) -> Results:
         _check_room(study, campaign.folder, design.spread_runs if request.table is None else len(request.table))
     if request.table is None and design.until_holding:
         design = design.model_copy(update={"runs": _runs_until_holding(study, campaign, request)})
-    results = _run(study, campaign, request, design, request.fields, request.fresh)
+    results = _run(study, campaign, request, design, request.fields)
     if path:
         try:
             write_table((block.table for block in results.blocks()), path, request.force)
@@ -79,17 +89,20 @@ def _check_room(study: "Study", folder: Path, runs: int) -> None:
         )
 
 
-def _run(
-    study: "Study", campaign: Campaign, request: Request, design: DesignSpec, fields: bool, fresh: bool
-) -> Results:
-    about: dict[str, Any] = {
+def provenance(study: "Study", seed: int) -> dict[str, Any]:
+    """What a manifest says of the command that wrote it."""
+    return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "study": study.file.text,
-        "seed": request.seed,
+        "seed": seed,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     }
+
+
+def _run(study: "Study", campaign: Campaign, request: Request, design: DesignSpec, fields: bool) -> Results:
+    about = provenance(study, request.seed)
     if request.table is not None:
-        return campaign.run([request.table], about, None, fields, fresh)
+        return campaign.run([request.table], about, None, fields)
 
     space, constraints = planned_space(study, design, request.seed, campaign), study.file.constraints
 
@@ -104,7 +117,7 @@ def _run(
     }
     if constraints:
         keys["constraints"] = [constraint.text for constraint in constraints]
-    return campaign.run(blocks(), about, json.dumps([factors, keys, request.seed], sort_keys=True), fields, fresh)
+    return campaign.run(blocks(), about, json.dumps([factors, keys, request.seed], sort_keys=True), fields)
 
 
 _LIBRARIES = ("surrofem", "numpy", "scipy", "pandas", "scikit-fem")
@@ -116,7 +129,7 @@ def _runs_until_holding(study: "Study", campaign: Campaign, request: Request) ->
     if request.design.kind not in NESTED:
         raise InputError(f"{study.file.path}: design.until_holding needs a plan that can go on: {' or '.join(NESTED)}.")
     while True:
-        results = _run(study, campaign, request, request.design.model_copy(update={"runs": runs}), False, False)
+        results = _run(study, campaign, request, request.design.model_copy(update={"runs": runs}), False)
         holds = results.runs.holds(results.places)
         good = np.flatnonzero(results.runs.status(results.places) == 0 if holds is None else holds)
         if len(good) >= wanted:

@@ -1,6 +1,8 @@
 """What the runs and the models tell: the plan's diagnostics, the ANOVA, importances, surfaces and equations."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +64,27 @@ def with_analyses(file: StudyFile, dataset: Dataset, findings: Findings) -> Find
                 raise InputError(f"{file.path}: analysis: {error}") from None
             notes.append(f"There is no analysis of {name}: {error}")
     return replace(findings, analyses=tuple(analyses), notes=(*findings.notes, *notes))
+
+
+def with_outliers(file: StudyFile, dataset: Dataset, findings: Findings) -> Findings:
+    """Name the suspect values among the runs of the model that led to the optimum."""
+    goal, analyses = findings.goal, findings.analyses
+    if goal is None or findings.route == "direct":
+        return findings
+    used = [name for name in dataset.responses if name in goal.names]
+    if file.data is not None:  # `optimize` makes no analyses, and `[analysis]` may leave a response out
+        for asked in (file, replace(file, analysis=None)):
+            if not set(used) <= {one.response for one in analyses}:
+                with suppress(InputError):
+                    analyses += with_analyses(asked, dataset, findings).analyses
+    named = {}
+    for name, analysis in {one.response: one for one in reversed(analyses) if one.response in used}.items():
+        for row, line in analysis.outliers.iterrows():
+            named[name, str(row)] = f"{name} is {line.observed:g} in row {row}, where the ANOVA has {line.fitted:.4g}."
+    for note in dataset.notes:  # values far out of range, which a model with few runs to spare may follow
+        if (far := re.match(r"(.+) is \S+ in (.+?), far from [^;]+", note)) and far[1] in (*used, *dataset.space):
+            named.setdefault((far[1], far[2].split()[-1]), f"{far[0]}.")
+    return replace(findings, outliers=tuple(named.values()))
 
 
 def with_imports(file: StudyFile, findings: Findings, seed: int) -> Findings:

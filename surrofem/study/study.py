@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
@@ -22,7 +23,6 @@ from surrofem.study.file import StudyFile, read_study
 from surrofem.study.plans import Sheet, make_sheet
 
 if TYPE_CHECKING:
-    from surrofem.campaign.campaign import Campaign
     from surrofem.core.dataset import Dataset
     from surrofem.fem.answers import Assessment
     from surrofem.fem.simulator import FixtureSimulator
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from surrofem.optimize.spec import OptimizeSpec
     from surrofem.report.findings import Findings
     from surrofem.study.campaigns import Request
+    from surrofem.study.search_runs import ListingCampaign
     from surrofem.surrogate.model import Surrogate
     from surrofem.surrogate.validation import Validation
 
@@ -135,13 +136,13 @@ class Study:
         workers: int | None = None,
         scheduler: str | None = None,
         progress: bool = False,
-    ) -> "Campaign":
+        fresh: bool = False,
+    ) -> "ListingCampaign":
         """The simulator with its workers and a folder's store, to use in a `with` block."""
-        from surrofem.campaign.campaign import Campaign
+        from surrofem.study.search_runs import ListingCampaign
 
-        return Campaign(
-            self.simulator, self.space, None if folder is None else Path(folder), workers, scheduler, progress
-        )
+        folder = None if folder is None else Path(folder)
+        return ListingCampaign(self.simulator, self.space, folder, workers, scheduler, progress, fresh=fresh)
 
     def request(self, table: Table | None, runs: int | None, until_holding: bool, **options: Any) -> "Request":
         """What `simulate` is asked to do, checked before any work starts."""
@@ -149,9 +150,10 @@ class Study:
 
         if table is not None and (runs is not None or until_holding):
             raise InputError("a given plan has its own runs; leave out the number of runs and until-holding.")
+        source = None if isinstance(table, pd.DataFrame) else table
         if table is not None:
             table = self.reach.select(*given_table(table, "the table"))
-        return Request(self._design(runs, until_holding), table, **options)
+        return Request(self._design(runs, until_holding), table, source=source, **options)
 
     def simulate(
         self,
@@ -172,13 +174,14 @@ class Study:
 
         In a folder, runs are stored as they end, with their `fields` on request, and only what is new is solved.
         After `fresh`, which solves everything again, the table's `attrs["differences"]` says what changed.
+        Its `attrs["reuse"]` says how many runs came from the store, if any did.
         """
         from surrofem.study import campaigns
 
-        request = self.request(table, runs, until_holding, seed=seed, fields=fields, fresh=fresh, force=force)
+        request = self.request(table, runs, until_holding, seed=seed, fields=fields, force=force)
         if fields and folder is None:
             raise InputError("fields are stored in a folder; name one.")
-        with self.campaign(folder, workers, scheduler, progress) as campaign:
+        with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
             if folder is None and not (table is None and request.design.until_holding):
                 if (plan := request.table) is None:
                     plan = pd.concat(make_sheet(self, request.design, seed, campaign).blocks, ignore_index=True)
@@ -188,6 +191,8 @@ class Study:
                 solved = results.table()
                 if results.differences is not None:
                     solved.attrs["differences"] = results.differences
+            if reuse := campaign.reuse_notes():
+                solved.attrs["reuse"] = tuple(reuse)
         return solved.set_axis(table.index) if isinstance(table, pd.DataFrame) else solved
 
     def point(self, values: Mapping[str, Any], space: Space | None = None) -> dict[str, Any]:
@@ -249,7 +254,7 @@ class Study:
             found = validating.against_solver(self, campaign, model, responses, runs, seed, plan)
         if found is None:
             raise InputError(f"{self.file.path}: the model was trained on every allowed point, so none is fresh.")
-        return found
+        return replace(found, notes=(*found.notes, *campaign.reuse_notes()))
 
     def goal(self, **keys: Any) -> "OptimizeSpec":
         """`[optimize]` with the study's constraints, and with `keys` that are not None in place of the file's."""
@@ -261,6 +266,7 @@ class Study:
         folder: str | Path | None = None,
         *,
         model: "Surrogate | str | Path | None" = None,
+        fresh: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
         seed: int = DEFAULT_SEED,
@@ -277,7 +283,7 @@ class Study:
         with (
             nullcontext()
             if self.file.simulator is None
-            else self.campaign(folder, workers, scheduler, progress) as campaign
+            else self.campaign(folder, workers, scheduler, progress, fresh) as campaign
         ):
             return optimize_alone(self, campaign, None if folder is None else Path(folder), keys, model, seed, force)
 
@@ -285,6 +291,7 @@ class Study:
         self,
         folder: str | Path | None = None,
         *,
+        fresh: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
         seed: int = DEFAULT_SEED,
@@ -297,5 +304,5 @@ class Study:
         folder = Path(folder or self.default_folder)
         if self.file.data is not None:
             return run_measured(self, folder, seed, force, workers, progress)
-        with self.campaign(folder, workers, scheduler, progress) as campaign:
+        with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
             return run_line(self, campaign, seed, force, workers)

@@ -87,10 +87,15 @@ def _searched(found: "Searched") -> dict[str, Any]:
 
 
 def _search(findings: "Findings") -> dict[str, Any]:
+    from surrofem.report.search_text import failures
+
     goal, optimum, baseline = findings.goal, findings.optimum, findings.baseline
     assert goal is not None and optimum is not None
     found: dict[str, Any] = {"confirmed": findings.confirmed and optimum.feasible, "route": findings.route}
     found["search_runs"] = findings.search_runs
+    found["outliers"] = findings.outliers
+    if (runs := findings.search_table) is not None:
+        found["search"] = count_runs(runs) | {"reasons": dict(failures(runs).head(5))}
     if findings.front is not None:
         found["front_points"] = len(findings.front)
     else:

@@ -3,7 +3,7 @@
 import re
 import time
 import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,11 +21,11 @@ from surrofem.core.tables import read_table
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
 from surrofem.fem.spec import FixtureSpec
-from surrofem.study.campaigns import RESULTS
 from surrofem.study.cases import STUDY_FILE
+from surrofem.study.outdated import RESULTS
 from surrofem.study.study import Study, load
 from surrofem.surrogate import validation
-from surrofem.surrogate.model import Surrogate, load_model
+from surrofem.surrogate.model import MOST_EXAMPLES, Surrogate, load_model
 from surrofem.surrogate.own_model import Predictions, call_model, import_model, matched, setting_keys
 from surrofem.surrogate.training import table_of
 from surrofem.surrogate.validation import Validation
@@ -72,7 +72,9 @@ def against_table(
     factors: Sequence[str] | None = None,
     sheet: str | None = None,
     space: Space | None = None,
+    later: bool = False,
 ) -> Validation:
+    """Score a model on the runs at settings that it was not trained on, or on all if they are known to be `later`."""
     model, source = _opened(model)
     if isinstance(model, Surrogate):
         if factors:
@@ -82,14 +84,26 @@ def against_table(
         responses = [name.removesuffix("_predicted") for name in map(str, model) if name.endswith("_predicted")]
     dataset = load_dataset(table, responses, factors, space, sheet=sheet)
     runs, space, notes = dataset.table, dataset.space, list(dataset.notes)
-    if isinstance(model, Surrogate) and (seen := _among_examples(model, runs)).any():
-        notes.append(
-            f"{seen.sum():,} of the {len(runs):,} runs are at settings that the model was trained on, "
-            "so these scores flatter it."
-        )
+    if isinstance(model, Surrogate) and not later and (seen := among_examples(model, runs)).any():
+        new = runs.loc[~seen, list(dataset.responses)].notna().any().all()
+        if not new or len(model.examples) >= MOST_EXAMPLES:  # a sample does not tell which runs are new
+            return _cross_validated(_score(model, source, runs, space, list(dataset.responses)), model, source, notes)
+        notes.append(f"Left out: {seen.sum():,} of the {len(runs):,} runs, at settings that the model was trained on.")
+        runs = runs[~seen]
     if isinstance(model, pd.DataFrame):
         model = matched(model, runs, space, source)
     return replace(_score(model, source, runs, space, list(dataset.responses)), notes=tuple(notes))
+
+
+def _cross_validated(found: Validation, model: Surrogate, source: str, notes: list[str]) -> Validation:
+    """Scores at training settings, with the cross-validation's in place of those that are better than it."""
+    if model.scores is None:
+        raise InputError(f"{source} was trained on the settings of these runs; give other runs, or a study's solver.")
+    scores, held_out = found.scores.copy(), model.scores.reindex_like(found.scores)
+    flattered = ~(scores["rmse"] > held_out["rmse"])
+    scores.loc[flattered] = held_out[flattered]
+    notes.append("The model was trained on these settings, so no score is better than in its cross-validation.")
+    return replace(found, scores=scores, lifting=None, notes=tuple(notes))
 
 
 def against_solver(
@@ -104,10 +118,11 @@ def against_solver(
     """Solve fresh points and score the model on them. None if every allowed point is one that it was `trained` on."""
     (model, source), space = _opened(model), study.space
     own_solver = isinstance(study.file.simulator, FixtureSpec)
+    asked, declared = bool(responses), list(study.simulator.responses)
     if isinstance(model, Surrogate):
         _among(list(model.space), list(space), str(study.file.path), "factor")
         responses = _among(responses, model.responses, source)
-    if declared := list(study.simulator.responses):
+    if own_solver:  # another solver may return more than its study declares
         _among(responses, declared, str(study.file.path))
     if isinstance(model, pd.DataFrame):
         if runs is not None:
@@ -119,7 +134,10 @@ def against_solver(
         if points.empty:
             return None
         if declared and not isinstance(model, Surrogate):  # a model that fails does so before any solver run
-            Predictions(call_model(model, points), len(points), responses or declared, source)
+            answer = call_model(model, points)
+            if not isinstance(answer, pd.DataFrame | Mapping):
+                responses = responses or declared
+            Predictions(answer, len(points), responses or declared, source)
 
     before, start = campaign.solved, time.perf_counter()
     solved = campaign.evaluate(points, label="Validating").table
@@ -127,7 +145,11 @@ def against_solver(
     if not (solved["status"] == "ok").any():
         raise SurrofemError(f"no validation run could be solved; the commonest reason: {solved['reason'].mode()[0]}.")
     given = [name for name in solved if name not in (*space, *RESERVED)]
-    found = _score(model, source, solved, space, _among(responses, given, str(study.file.path)))
+    absent = [name for name in responses if name not in given]
+    absent = [] if asked or absent == responses else absent  # an undeclared output need not come from every run
+    responses = _among([name for name in responses if name not in absent], given, str(study.file.path))
+    found = _score(model, source, solved, space, responses)
+    found = replace(found, notes=tuple(f"{name} is not scored: no fresh run gave it." for name in absent))
     if isinstance(model, pd.DataFrame):
         return found
     sample = points.head(TIMED_ROWS)
@@ -185,7 +207,7 @@ def margins_in(runs: pd.DataFrame) -> list[str]:
     return [name for name in MARGINS if name in runs]
 
 
-def _among_examples(model: Surrogate, points: pd.DataFrame) -> np.ndarray:
+def among_examples(model: Surrogate, points: pd.DataFrame) -> np.ndarray:
     """Which points are among the training points that the model keeps."""
     return setting_keys(points, model.space).isin(setting_keys(table_of(model.examples, model.space), model.space))
 
@@ -206,7 +228,7 @@ def _fresh_points(study: Study, runs: int, seed: int, model: Any, trained: pd.Da
         keys = setting_keys(points, space)
         stale = keys.duplicated() | keys.isin(used)
         if isinstance(model, Surrogate):
-            stale |= _among_examples(model, points)
+            stale |= among_examples(model, points)
         if np.count_nonzero(~stale) >= runs or drawn >= max(MOST_DRAWN, 4 * runs):
             return points[~stale].head(runs).reset_index(drop=True)
         drawn *= 4

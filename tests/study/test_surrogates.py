@@ -110,7 +110,7 @@ def test_fresh_points_on_steps_avoid_training_and_keep_to_constraints(tmp_path):
     model = surrofem.fit(trained, "y", ["a", "b"], "polynomial")
     points = study.validate(model, runs=100, workers=1).points
     assert sorted(zip(points["a"], points["b"], strict=True)) == sorted(allowed)[1::2]
-    assert "flatter" in surrofem.validate(model, trained).notes[-1]
+    assert "cross-validation" in surrofem.validate(model, trained).notes[-1]
 
 
 def test_a_folder_brings_its_fields_up_to_the_limit(plate, tmp_path, monkeypatch):
@@ -132,7 +132,7 @@ def test_run_falls_back_to_scalars_where_factors_change_the_mesh(plate, tmp_path
     findings = surrofem.load(path).run(tmp_path / "out", workers=1)
     assert (findings.trained.name, findings.validation) == ("auto", None)
     assert findings.trained.model.scores.loc[DEFORMATION, "rows"] == findings.results["holds"].sum()
-    assert "flatter" in surrofem.validate(tmp_path / "out" / "model.sfm", tmp_path / "out").notes[-1]
+    assert "cross-validation" in surrofem.validate(tmp_path / "out" / "model.sfm", tmp_path / "out").notes[-1]
 
 
 def test_run_learns_the_lists_of_an_outside_solver(cli):
