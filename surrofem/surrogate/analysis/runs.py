@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class Runs:
     tested: dict[str, np.ndarray]
     block: str | None
     composite: bool
+    dataset: Dataset  # every row, with this response alone
 
     @cached_property
     def points(self) -> np.ndarray:
@@ -105,7 +106,8 @@ def runs_with(dataset: Dataset, response: str) -> Runs:
         else:
             factors[name] = Factor(low=float(values[inset]), high=float(values[-1 - inset]), unit=unit)
     block = dataset.block if dataset.block and table[dataset.block].nunique() > 1 else None
-    return Runs(table, Space(factors), tested, block, bool(axial))
+    alone = replace(dataset, responses={response: dataset.responses[response]})
+    return Runs(table, Space(factors), tested, block, bool(axial), alone)
 
 
 def _values(column: pd.Series, factor: Factor) -> np.ndarray:

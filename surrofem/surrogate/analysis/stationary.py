@@ -2,11 +2,13 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from surrofem.surrogate.analysis.regression import Regression
+from surrofem.surrogate.extrapolation import are_tested
 
 MOST_CASES = 16  # combinations of categories; beyond them, the surface is averaged over the levels
 _RIDGE = 0.05  # the least curvature over the greatest
@@ -61,11 +63,13 @@ def stationary_points(fit: Regression) -> list[StationaryPoint]:
                 value=float(_predict(fit, point[None])[0]),
                 nature="minimum" if eigenvalues[0] > 0 else "maximum" if eigenvalues[-1] < 0 else "saddle",
                 ridge=bool(least < _RIDGE * most),
-                inside=_in_hull(runs.points[:, places], point[places]),
+                inside=False,
                 eigenvalues=eigenvalues.tolist(),
             )
         )
-    return found
+    (response,) = runs.dataset.responses
+    inside = are_tested(runs.dataset, response, pd.DataFrame([one.held | one.point for one in found]))
+    return [replace(one, inside=bool(tested)) for one, tested in zip(found, inside, strict=True)]
 
 
 def _predict(fit: Regression, points: np.ndarray) -> np.ndarray:
@@ -78,10 +82,3 @@ def _derivatives(fit: Regression, point: np.ndarray, places: list[int]) -> tuple
     up, down = _predict(fit, point + steps), _predict(fit, point - steps)
     both = _predict(fit, (point + steps[:, None] + steps).reshape(-1, len(point))).reshape(len(steps), -1)
     return (up - down) / 2, (both - up[:, None] - up + _predict(fit, point[None])) / 2
-
-
-def _in_hull(tested: np.ndarray, point: np.ndarray) -> bool:
-    """Whether the point is a weighted mean of tested ones."""
-    from scipy.optimize import nnls
-
-    return bool(nnls(np.vstack([tested.T, np.ones(len(tested))]), np.r_[point, 1])[1] < 1e-7)
