@@ -21,6 +21,7 @@ from surrofem.study.material import Material, campaign_material
 from surrofem.study.tuners import tuner_of
 from surrofem.surrogate import model as models
 from surrofem.surrogate.crossvalidation import default_folds, describe_folds, fold_count, held_out_of, paper_scores
+from surrofem.surrogate.extrapolation import coverages_of
 from surrofem.surrogate.fields.choice import FieldOrScalar
 from surrofem.surrogate.fields.predictor import FieldPredictor
 from surrofem.surrogate.learner import Learner, Training
@@ -114,6 +115,10 @@ def train_on(
             )
             if fields and name != FIELD:
                 name, model = _settled(model, material, seed, validate, spec.folds)
+            if material.every_run is not None:
+                model = replace(
+                    model, coverages=coverages_of(replace(material.every_run, responses=dataset.responses), seed)
+                )
         paper_protocol, paper = _by_paper(learner, sets, spec, seed, material.deterministic)
     notes = [*_choices(learner), *(() if model.scores is None else no_better_than_mean(model.scores))]
     model = replace(model, notes=(*model.notes, *notes))
@@ -149,11 +154,10 @@ def _settled(
     parts = [(names, one) for names, one in model.predictors if isinstance(one, FieldPredictor)]
     name = FIELD if any(one.reduces for _, one in parts) else "auto"
     units = {response: model.units[response] for _, one in parts for response in one.scalars}
-    if material.every_run is None or not units:
+    every = material.every_run
+    if every is None or every.table[list(units)].notna().any(axis=1).sum() <= len(material.dataset.table):
         return name, model
-    rest = models.fit(
-        replace(material.every_run, responses=units), make_learner("auto"), seed, validate=validate, folds=folds
-    )
+    rest = models.fit(replace(every, responses=units), make_learner("auto"), seed, validate=validate, folds=folds)
     scalars = {names[0]: one for names, one in rest.predictors}
     predictors = tuple(
         (names, replace(one, scalars={key: scalars[key] for key in one.scalars})) for names, one in parts
@@ -163,8 +167,7 @@ def _settled(
         if model.scores is None
         else pd.concat([model.scores.drop(index=list(units)), rest.scores]).loc[model.responses]
     )
-    whole = model if name == FIELD else replace(rest, units=model.units)
-    return name, replace(whole, predictors=predictors, scores=scores, held_out={**model.held_out, **rest.held_out})
+    return name, replace(model, predictors=predictors, scores=scores, held_out={**model.held_out, **rest.held_out})
 
 
 def shared_folds(material: Material) -> int:

@@ -27,7 +27,7 @@ class Material:
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)
     layout: FieldLayout | None = None
     deterministic: bool = False  # rows with the same settings are copies of one solver run
-    every_run: Dataset | None = None  # if `dataset` is only a sample, because of the size of its fields
+    every_run: Dataset | None = None  # if `dataset` lacks some: those that failed, or whose fields are not at hand
 
 
 def most_field_runs(values: int) -> int:
@@ -58,10 +58,18 @@ def campaign_material(
 ) -> Material:
     """A campaign's runs, with their `fields` if these are wanted, stored and of use."""
     source, units = str(results.store.folder), results.manifest["units"]
+    table, names = results.table(), results.runs.responses
+    given = table.loc[table["status"] == "ok", names].notna().mean()
+    rare = (
+        [] if responses else [name for name in names if name not in results.manifest["declared"] and given[name] < 0.5]
+    )
     with blame(source):
-        dataset = load_dataset(results.table(), responses or results.runs.responses, factors, space or results.space)
+        dataset = load_dataset(
+            table, responses or [name for name in names if name not in rare], factors, space or results.space
+        )
+    left = (f"{name} is not modelled: fewer than half of the runs gave it." for name in rare)
     units = {name: units.get(name) or unit for name, unit in dataset.responses.items()}
-    dataset = replace(dataset, responses=units, source=source)
+    dataset = replace(dataset, responses=units, source=source, notes=(*dataset.notes, *left))
     layout, deterministic = results.field_layout(), not results.manifest["noisy"]
     if not fields or layout is None or not set(layout.reductions) & set(units):
         return Material(dataset, deterministic=deterministic)
@@ -76,8 +84,8 @@ def campaign_material(
         why = "too few of them are stored, or fit in memory" if shapes else "none is stored; simulate with --fields"
         note = f"The fields are not used: {why}."
         return Material(replace(dataset, notes=(*dataset.notes, note)), deterministic=deterministic)
-    notes, every_run = dataset.notes, dataset if len(rows) < ok.sum() else None
-    if every_run is not None:
+    notes, every_run = dataset.notes, dataset if len(rows) < len(ok) else None
+    if len(rows) < ok.sum():
         notes = (*notes, f"The fields are learnt from {len(rows):,} of the {ok.sum():,} runs.")
     dataset = replace(dataset, table=dataset.table.iloc[rows], notes=notes)
     return Material(dataset, results.runs.fields(places[rows], shapes), layout, deterministic, every_run)

@@ -19,7 +19,7 @@ from surrofem.surrogate.archive import read_archive, write_archive
 from surrofem.surrogate.blocks import in_blocks
 from surrofem.surrogate.conformal import half_width
 from surrofem.surrogate.crossvalidation import Predictions, held_out_of
-from surrofem.surrogate.extrapolation import Coverage
+from surrofem.surrogate.extrapolation import Coverage, coverages_of
 from surrofem.surrogate.learner import Learner, Predictor, Stored, Training
 from surrofem.surrogate.metrics import cv_scores
 from surrofem.surrogate.storage import pack, unpack
@@ -173,7 +173,7 @@ def fit(
                 widths |= dict.fromkeys(data.responses, np.nan)
             if predicted is None and (validate or bare or folds):
                 found |= held_out_of(learner, [data], seed, folds)
-        coverages = tuple(Coverage.of(data, random_stream(seed, "coverage")) for data in _distinct(sets))
+        coverages = coverages_of(dataset, seed)
     points = max(sets, key=len).points
     examples = points[random_stream(seed, "examples").choice(len(points), min(len(points), MOST_EXAMPLES), False)]
     units, notes = dict(dataset.responses), (*dataset.notes, *dict.fromkeys(n for data in sets for n in data.notes))
@@ -197,12 +197,6 @@ def _refuse_clashes(dataset: Dataset) -> None:
     added = {"extrapolated", *(f"{response}_{suffix}" for response in dataset.responses for suffix in SUFFIXES)}
     if taken := added & {*dataset.space, *dataset.responses}:
         raise InputError(f"{dataset.source}: predictions go in a column named {min(taken)}; give yours another name.")
-
-
-def _distinct(sets: list[Training]) -> list[Training]:
-    return [
-        data for at, data in enumerate(sets) if not any(np.array_equal(data.points, one.points) for one in sets[:at])
-    ]
 
 
 def _half_widths(data: Training, predicted: np.ndarray) -> dict[str, float]:

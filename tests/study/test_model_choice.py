@@ -143,7 +143,7 @@ def test_all_finds_no_skill_in_noise_and_keeps_what_is_there(lines):
 def test_the_best_trial_is_scored_with_its_choice(tmp_path):
     names, ratios = [f"x{at}" for at in range(12)], []
     trials = (f'[[trials]]\nname = "{x}"\nmodel = "polynomial"\noptions = {{ terms = ["{x}"] }}\n' for x in names)
-    head = '[data]\ntable = "runs.csv"\n[responses]\ny = {{}}\n[surrogate]\nmodel = "best"\n'
+    head = '[data]\ntable = "runs.csv"\n[responses]\ny = {}\n[surrogate]\nmodel = "best"\n'
     (tmp_path / "study.toml").write_text(head + "".join(trials))
     for seed in range(3):
         table = pd.DataFrame(np.random.default_rng(seed).normal(size=(20, 13)), columns=[*names, "y"])
