@@ -29,6 +29,12 @@ class ListingCampaign(Campaign):
         same = manifest["fingerprint"] == self.fingerprint and set(manifest["factors"]) == set(self.space)
         return manifest if same and self._runs.count else None
 
+    def retired(self) -> bool:
+        """Whether a change of the solver has left the folder's campaign without runs."""
+        if self.folder is None or self._runs.count:
+            return False
+        return (self._store.manifest() or {}).get("fingerprint") == self.fingerprint
+
     @contextmanager
     def listing(self, about: dict[str, Any] | None) -> Iterator[None]:
         """With `about`, for the manifest, the runs become the folder's current plan, even if the search is stopped."""

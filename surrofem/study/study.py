@@ -1,5 +1,6 @@
 """A study: the stages, joined by what its file says."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -121,7 +122,10 @@ class Study:
         if design.narrow is None:
             return make_sheet(self, design, seed, None, augment, rows)
         with self.campaign(None if isinstance(self.file.simulator, FixtureSpec) else folder, workers) as campaign:
-            return make_sheet(self, design, seed, campaign, augment, rows)
+            sheet = make_sheet(self, design, seed, campaign, augment, rows)
+        for note in campaign.reuse_notes():
+            logging.getLogger("surrofem").info(note)
+        return sheet
 
     def _design(self, runs: int | None, until_holding: bool = False) -> DesignSpec:
         changes = {"runs": runs} if runs is not None else {}
@@ -244,12 +248,16 @@ class Study:
         A `folder` stores the runs, and its campaign's points count as trained on.
         """
         from surrofem.study import validating
+        from surrofem.study.outdated import EVERY_OUTPUT, Outdated
 
         responses = [response] if isinstance(response, str) else list(response or ())
         if self.file.data is not None:
             data = self.dataset(seed)
             return validating.against_table(model, data.table, responses, space=data.space)
-        with self.campaign(folder, workers, scheduler, progress) as campaign:
+        with (
+            self.campaign(folder, workers, scheduler, progress) as campaign,
+            Outdated(campaign.folder, (), EVERY_OUTPUT if campaign.retired() else (), False, campaign, [model]),
+        ):
             plan = validating.stored_plan(campaign)
             found = validating.against_solver(self, campaign, model, responses, runs, seed, plan)
         if found is None:
