@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surrofem.campaign.external.outputs import WINDOW, read_outputs
+from surrofem.campaign.external.outputs import WINDOW, explain, read_outputs
 from surrofem.campaign.external.simulator import ExternalSimulator
 from surrofem.campaign.external.spec import CommandSpec, Output, PythonSpec
 from surrofem.campaign.external.templates import Template
@@ -220,3 +220,15 @@ def test_fields_keep_all_the_digits_that_fit(x, n):
 def test_a_match_may_span_two_windows_of_a_long_log(tmp_path):
     (tmp_path / "log.txt").write_bytes(b"y\r\n1\r\n" + b"." * (WINDOW - 6) + b"\r\ny\r\n2\r\n" + b".\n" * 2 * WINDOW)
     assert read_outputs(tmp_path, {"y": Output(pattern=r"^y\n(\d)$")}) == {"y": 2}
+
+
+@pytest.mark.parametrize("lines", [0, WINDOW // 5])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16-le", "utf-16-be"])
+def test_logs_and_outputs_read_the_same_in_every_encoding(tmp_path, encoding, lines):
+    mark = "\ufeff" * encoding.startswith("utf-16")
+    log = "Höhe = 3 µm\r\n" + "°°°°°\r\n" * lines + "T = 20 °C\r\nT = 85.5 °C\r\n"
+    (tmp_path / "log.txt").write_bytes((mark + log).encode(encoding))
+    (tmp_path / "outputs.json").write_bytes((mark + '{"Länge": 2}').encode(encoding))
+    patterns = {"h": Output(pattern=r"^Höhe = (\S+) µm$"), "T": Output(pattern=r"(\S+) °C$")}
+    assert read_outputs(tmp_path, patterns) == {"Länge": 2, "h": 3, "T": 85.5}
+    assert explain("it failed", tmp_path).endswith("T = 20 °C | T = 85.5 °C")

@@ -1,10 +1,11 @@
 """Reading what a run left behind, and judging it."""
 
+import codecs
 import json
 import math
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -13,9 +14,10 @@ import numpy as np
 
 from surrofem.campaign.external.spec import LOG, OUTPUTS, Output
 from surrofem.core.errors import suggest
+from surrofem.core.files import decode
 
 WINDOW = 1 << 20
-"""Files are searched this many characters at a time, with as many of overlap: the longest match that is sure."""
+"""Files are searched this many bytes at a time, with as many of overlap: the longest match that is sure."""
 
 _FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dDqQ]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})")
 
@@ -38,7 +40,7 @@ def read_outputs(folder: Path, patterns: Mapping[str, Output]) -> Any:
     """What `outputs.json` holds, and the numbers that the patterns find."""
     found: Any = {}
     try:
-        found = json.loads((folder / OUTPUTS).read_bytes())
+        found = json.loads(decode((folder / OUTPUTS).read_bytes()))
     except FileNotFoundError:
         if not patterns:
             raise OutputError(f"the command left no {OUTPUTS}") from None
@@ -91,9 +93,7 @@ def explain(cause: str, folder: Path | None) -> str:
     """One line: the cause, then the last lines of the log in `folder`."""
     tail = ""
     if folder is not None and (folder / LOG).is_file():
-        with (folder / LOG).open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - 4096))
-            lines = log.read(4096).decode(errors="replace").splitlines()
+        lines = "".join(_pieces(folder / LOG, last=4096)).splitlines()
         tail = " | ".join([line.strip() for line in lines if line.strip(" \t^~")][-5:])[-400:]
     text = f"{cause[:400]}; the log ends: {tail}" if tail else cause[:400]
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
@@ -115,17 +115,30 @@ def _last_match(folder: Path, name: str, output: Output) -> str:
     pattern = re.compile(output.pattern, re.MULTILINE)
     found, carried = None, ""
     try:
-        with (folder / output.file).open(encoding="utf-8-sig", errors="replace") as file:
-            while block := file.read(WINDOW):
-                block += file.readline(WINDOW)
-                for match in pattern.finditer(carried + block):
-                    found = match[1]
-                carried = block
+        for block in _pieces(folder / output.file):
+            for match in pattern.finditer(carried + block):
+                found = match[1]
+            carried = block
     except OSError as error:
         raise OutputError(f"the output '{name}' is missing: {output.file}: {error.strerror}") from None
     if found is None:
         raise OutputError(f"the output '{name}' is missing: its pattern matches nothing in {output.file}")
     return found.strip()
+
+
+def _pieces(path: Path, last: float = math.inf) -> Iterator[str]:
+    """The text of a file of any size, or of its `last` bytes, in pieces that end with a line."""
+    with path.open("rb") as file:
+        mark = file.read(2)
+        mark *= mark in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # each piece needs it, and an even length
+        start = int(max(0, file.seek(0, os.SEEK_END) - last)) // 2 * 2
+        file.seek(max(start, len(mark)))
+        while data := file.read(WINDOW) + file.readline(WINDOW):
+            if mark:
+                data += file.read(len(data) % 2)
+            elif start:
+                data = data.lstrip(bytes(range(0x80, 0xC0)))  # the rest of a letter that was cut
+            yield decode(mark + data).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _number(text: str) -> float | str:
