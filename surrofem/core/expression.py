@@ -13,6 +13,8 @@ from surrofem.core.errors import InputError, suggest
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 200
+ROUND_OFF = 1e-15  # of each value in a constraint: the last two bits
+_NUDGE = 1e-9
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -26,6 +28,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _UNARY = {name: getattr(np, name) for name in ("abs", "sqrt", "exp", "log", "sin", "cos", "tan", "radians")}
 _FOLDING = {"min": np.minimum, "max": np.maximum}
 _COMPARISON = re.compile(r"(<=|>=|<|>)(?=(?:[^`]*`[^`]*`)*[^`]*$)")  # outside back quotes
+_EQUALITY = re.compile(r"(?<![<>!=])==?(?![<>=])(?=(?:[^`]*`[^`]*`)*[^`]*$)")
 
 Values = Any  # anything indexed by name: a data frame, or a mapping to numbers or arrays
 _Node = Callable[[Values], Any]
@@ -120,6 +123,8 @@ class Constraint:
     def __init__(self, text: str, known: Collection[str] | None = None) -> None:
         self.text = text
         parts = _COMPARISON.split(text.replace("≤", "<=").replace("≥", ">="))
+        if len(parts) < 3 and len(equal := _EQUALITY.split(text)) == 2:
+            raise InputError(f"'{text}' is not an inequality. {_in_place_of_equality(*equal, known)}")
         if len(parts) < 3:
             raise InputError(f"'{text}' is not an inequality: compare two sides with <= or >=.")
         sides = [Expression(side.strip(), known) for side in parts[::2]]
@@ -130,8 +135,45 @@ class Constraint:
         ]
 
     def margin(self, values: Values) -> Any:
-        """By how much the constraint is met, in its own units: negative where it is broken, NaN where unknown."""
-        return _fold(np.minimum, *(larger(values) - smaller(values) for larger, smaller in self._pairs))
+        """By how much the constraint is met, in its own units: negative where it is broken, NaN where unknown.
+
+        A miss that is only round-off is 0, so that 0.2 + 0.1 <= 0.3 is met.
+        """
+        columns = {name: np.asarray(values[name], dtype=float) for name in self.names}
+        with np.errstate(all="ignore"):
+            return _fold(np.minimum, *(_excess(larger, smaller, columns) for larger, smaller in self._pairs))
 
     def __repr__(self) -> str:
         return f"Constraint({self.text!r})"
+
+
+def _excess(larger: Expression, smaller: Expression, columns: dict[str, np.ndarray]) -> Any:
+    """`larger` less `smaller`, and 0 where round-off in the values could account for a shortfall."""
+    more, less = larger(columns), smaller(columns)
+    excess = np.subtract(more, less)
+    if not (short := excess < 0).any():
+        return excess
+    size = abs(more) + abs(less)
+    if not (short := short & (excess > -_NUDGE * sum(map(abs, columns.values()), size))).any():
+        return excess
+    slack = size
+    for name, column in columns.items():
+        nudged = columns | {name: column * (1 + _NUDGE)}
+        slack = slack + np.nan_to_num(abs(larger(nudged) - smaller(nudged) - excess), posinf=0) / _NUDGE
+    return np.where(short & (-excess <= ROUND_OFF * slack), 0.0, excess)[()]
+
+
+def _in_place_of_equality(left: str, right: str, known: Collection[str] | None) -> str:
+    """What to write for an equality, which drawn points would never meet."""
+    left, right = (side.strip() for side in sorted((left, right), key=lambda side: not Expression(side, known).names))
+    *others, last = shares = [term.strip() for term in left.split("+")]
+    if others and not Expression(right, known).names and {one.strip("`") for one in shares} == Expression(left).names:
+        rest = " - ".join([right, *others])
+        return (
+            f"For shares with a fixed sum, take {last} out of [factors], and write "
+            f'"LOW <= {rest} <= HIGH" here, with its low and high. In every run, {last} is then {rest}.'
+        )
+    return (
+        "Take one factor out of [factors] and work it out from the others, "
+        f'or allow a band: "abs({left} - ({right})) <= TOLERANCE".'
+    )

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.linalg import lapack
 
+from surrofem.core.compiling import compiler
 from surrofem.core.terms import Polynomial
 
-compiled: Callable[..., Any] = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+compiled: Callable[..., Any] = compiler(fastmath={"reassoc", "contract"})
 
 RIDGE = 1e-7  # runs' worth of the region's moments, which lets a singular plan be improved
 

@@ -16,6 +16,7 @@ from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.terms import Polynomial, Term, model_terms
 from surrofem.doe import classical
 from surrofem.doe.augment import axial_block
+from surrofem.doe.feasible import meets
 from surrofem.doe.space_filling import spread_plan
 from surrofem.doe.spec import LAYOUTS, OPTIMAL, SPREAD, DesignSpec
 
@@ -75,7 +76,7 @@ def start_plan(
     layout = resolve_name(LAYOUTS[spec.kind])(space, spec) if existing is None else axial_block(space, spec, existing)
     table = classical.assemble(space, spec, layout)
     for constraint in constraints:
-        if broken := np.count_nonzero(~(np.broadcast_to(constraint.margin(table), len(table)) >= -1e-9)):
+        if broken := np.count_nonzero(~meets([constraint], table, len(table))):
             raise InputError(
                 f"constraints: {broken:,} of the {len(table):,} runs of this {spec.kind} plan break "
                 f"'{constraint.text}'; kind = \"d-optimal\" keeps to constraints."

@@ -9,6 +9,8 @@ SHOWN = 10
 KEPT = 2 * SHOWN  # a late, better point may displace several that it is near to
 SEPARATION = 0.1
 MOST_WAITING = 20_000
+FIRST = 64  # feasible points, whose median is an ordinary cost: a search starts with points spread widely
+GOOD_OF_BEST, GOOD_OF_GAIN, TIE_OF_GAIN = 0.1, 0.25, 2e-3
 
 
 def places_of(table: pd.DataFrame, space: Space) -> np.ndarray:
@@ -33,19 +35,31 @@ class Leaders:
         self._near = separation * (1 - 1e-9)
         self._batches: list[tuple[pd.DataFrame, int, np.ndarray, np.ndarray]] = []
         self._waiting = 0
+        self._first = np.empty(0)
 
     def add(self, table: pd.DataFrame, places: np.ndarray, cost: np.ndarray) -> None:
         """`cost` is infinite in the rows that are not feasible."""
         self._batches.append((table, 0, places, cost))
         self._waiting += len(cost)
+        if len(self._first) < FIRST:
+            self._first = np.concatenate([self._first, cost[np.isfinite(cost)]])
         if self._waiting > MOST_WAITING:
             self._sift(KEPT)
 
     def best(self) -> tuple[list[pd.DataFrame], np.ndarray]:
-        """The leaders' rows, best first, and their costs."""
+        """The leaders' rows, best first, and their costs. Only good ones, unless they are a plain ranking."""
         self._sift(SHOWN)
-        rows = [table.iloc[row : row + 1] for table, row, _, _ in self._batches]
-        return rows, np.array([cost[0] for *_, cost in self._batches])
+        costs = np.array([cost[0] for *_, cost in self._batches])
+        if self._near and len(costs):
+            costs = costs[costs <= costs[0] + self._allowance(costs[0])]
+        return [table.iloc[row : row + 1] for table, row, _, _ in self._batches[: len(costs)]], costs
+
+    def _allowance(self, best: float) -> float:
+        """How much worse a good point may be: little beside the best cost, and beside its gain on an ordinary one."""
+        gain = float(np.median(self._first)) - best
+        if abs(best) < TIE_OF_GAIN * gain / 20:  # a share of next to nothing, as of a target that is hit, says nothing
+            return TIE_OF_GAIN * gain
+        return min(GOOD_OF_BEST * abs(best), GOOD_OF_GAIN * gain)
 
     def _sift(self, count: int) -> None:
         if not self._batches:

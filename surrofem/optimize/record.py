@@ -26,7 +26,7 @@ class Optimum:
 
     `best` has its factors and responses as they were evaluated; only factors, if no point met the constraints among
     them. `history` has a row per batch: `evaluations` so far, and the `best` feasible objective so far, NaN until
-    there is one. `leaders` has up to ten distinct feasible points, best first: `objective`, factors and responses.
+    there is one. `leaders` has up to ten distinct good points, best first: `objective`, factors and responses.
     """
 
     best: dict[str, Any]

@@ -14,8 +14,9 @@ from surrofem.core.factors import Factor, Space
 from surrofem.core.protocols import Evaluate
 from surrofem.fem.spec import FixtureSpec
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.fitting import train_on
+from surrofem.study.fitting import FIELD, train_on
 from surrofem.study.material import Material
+from surrofem.study.trials import settled_spec, surrogate_specs
 from surrofem.study.validating import margins_in
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.spec import SurrogateSpec
@@ -86,13 +87,14 @@ class Solver:
         return pd.concat(self._tables, ignore_index=True) if self._tables else None
 
     def surrogate(self, goal: OptimizeSpec, seed: int) -> Surrogate:
-        """A model of what `goal` needs, from the rows solved so far."""
+        """The study's kind of model, of what `goal` needs, from the rows solved so far. These have no fields."""
         self.check()
         space, solved = self.study.space, self.solved
         assert solved is not None
         needed = goal.names - set(space) | set(margins_in(solved) if "holds" in solved else ())
-        dataset = load_dataset(solved, sorted(needed), None, space)
-        return train_on(Material(dataset), SurrogateSpec(), seed, validate=False).model
+        material = Material(load_dataset(solved, sorted(needed), None, space))
+        spec = settled_spec(surrogate_specs(self.study.file), material, seed)
+        return train_on(material, SurrogateSpec() if spec.model == FIELD else spec, seed, validate=False).model
 
     def _keys(self, table: pd.DataFrame) -> np.ndarray:
         return run_keys([table[list(self.study.space)]], self.study.simulator.noisy)

@@ -73,7 +73,8 @@ def with_solver(
         findings = replace(findings, predicted=row[said.responses].iloc[0].to_dict())
     if goal.compare:
         findings = _compared(solver, goal, findings, seed, model or trained)
-    return replace(findings, baseline=_gain(baseline, goal, findings.optimum), search_runs=solver.runs)
+    gain = _gain(baseline, goal, findings.optimum)
+    return replace(findings, baseline=gain, search_runs=solver.runs, search_table=solver.solved)
 
 
 def on_model(study: "Study", model: Surrogate, goal: OptimizeSpec, findings: Findings, seed: int) -> Findings:
@@ -84,7 +85,7 @@ def on_model(study: "Study", model: Surrogate, goal: OptimizeSpec, findings: Fin
     searched = goal
     if not goal.extrapolate:
         with blame(study.file.path):
-            space, searched = tested_space(model, allowed), goal.restricted(Constraint(f"{_REMOTENESS} <= 1"))
+            space, searched = tested_space(model, allowed), goal.restricted(Constraint(f"{_REMOTENESS} <= 1 - 1e-12"))
 
     def evaluate(points: pd.DataFrame) -> pd.DataFrame:
         table = modelled(model, points)

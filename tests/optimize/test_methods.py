@@ -47,7 +47,7 @@ def test_every_method_solves_a_constrained_mixed_problem_within_its_budget(metho
     bowl = Bowl()
     found = search(bowl, MIXED, goal("a <= 0.2"), method=method, budget=1500)
     assert found.evaluations == len(bowl.seen) <= 1500
-    assert bowl.seen.a.max() <= 0.2
+    assert bowl.seen.a.max() <= 0.2 + 1e-15
     assert found.best["y"] == bowl.seen.y.min() == found.leaders.objective[0]
     assert found.best["y"] == pytest.approx(0.02, abs=0.06 if method in ("random", "grid", "boa") else 2e-3)
 
@@ -126,7 +126,7 @@ def test_leaders_are_distinct_and_include_the_other_basin():
 
     leaders = search(wells, Space(dict.fromkeys("ab", RANGE)), goal()).leaders
     assert leaders.a[:2].tolist() == pytest.approx([0.5, -0.5], abs=2e-3)
-    assert leaders.objective.is_monotonic_increasing and len(leaders) == 10
+    assert leaders.objective.is_monotonic_increasing and len(leaders) == 2
     assert all(abs(p - q).max() >= 0.1999 for p, q in itertools.combinations(leaders[["a", "b"]].to_numpy(), 2))
 
 
