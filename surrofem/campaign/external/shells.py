@@ -11,13 +11,17 @@ _INTERPRETERS = (  # a program, the option that introduces its code, and that co
     (r"t?csh|fish|(?:python|pypy)[\d.]*w?|py", r"-[bBdEfiIlOPqsSuv]*c", "code"),
     (r"perl|ruby|node|rscript|julia|lua|octave|gnuplot|matlab", r"-[lnpw]*[eE]|--eval|-batch|-r$", "code"),
 )
+_COMMON_WORDS = r"eval|watch|parallel"  # after an option, these are its value
 _RELAYS = (  # a program, and the option after which it hands its arguments to a shell that we cannot see
-    (r"ssh|rsh|plink|wsl|watch|parallel|bsub|eval|xargs|[gm]?awk|powershell|cmd", ""),
+    (r"ssh|rsh|plink|wsl|bsub|xargs|[gm]?awk|powershell", ""),
+    (r"cmd", r"(?i)/[ck]"),
     (r"pwsh", r"(?i)-c"),
     (r"su|runuser|sg|flock|script", r"-\w*c$|--command"),
     (r"sbatch", r"--wrap"),
+    (_COMMON_WORDS, ""),
     (r"env", r"-S|--split-string"),
 )
+_FED_TO_A_SHELL = re.compile(rf"\|\s*(\S*/)?({_SHELL}|ssh|xargs)\b|(?<![\w.]){_SHELL}\s[^\n]*<<")
 _PLAIN = re.compile(r"[\w.+:/-]+")
 _PLAIN_IN_QUOTES = re.compile(r"[\w.+:/,=#@()\[\] -]*")
 _CLOSERS = {"'": "'", '"': '"', "`": "`", "$'": "'", "${": "}", "$(": ")", "$((": ")", "(": ")", "#": "\n"}
@@ -30,7 +34,7 @@ def argument_languages(command: Sequence[str]) -> list[str]:
     """For each argument: `sh`, `code`, `relayed`, `batch`, `sh file`, or nothing if no program parses it."""
     languages = [""] * len(command)
     for start, word in enumerate(command):
-        if languages[start]:
+        if languages[start] or (start and command[start - 1].startswith("-") and re.fullmatch(_COMMON_WORDS, word)):
             continue
         program, later = re.split(r"[/\\]", word)[-1].lower().removesuffix(".exe"), range(start + 1, len(command))
         if not start and program.endswith((".bat", ".cmd")):
@@ -94,7 +98,7 @@ def _shell_contexts(text: str) -> list[str]:
     line: list[str] = []
     opened: list[str] = []
     documents: list[str] = []
-    start = at = 0
+    start = stage = at = 0  # where the line begins, and its present command
     text += "\n"
     while at < len(text):
         inner, letter = opened[-1] if opened else "", text[at]
@@ -103,6 +107,7 @@ def _shell_contexts(text: str) -> list[str]:
         at += 1
         if letter == FIELD_MARK:
             known = set(opened) <= {"'", '"', "$(", "("} and not text.endswith(("$", "\\"), 0, at - 1)
+            known = known and not _parsed_again(text[stage:at])
             line.append("quoted" if inner == "#" else "unknown" if not known else inner.strip("$(") or "word")
         elif inner and letter == _CLOSERS[inner]:
             opened.pop()
@@ -111,20 +116,21 @@ def _shell_contexts(text: str) -> list[str]:
             at = token.end()
             opened += ["$((", "("] if token[0] == "$((" else [token[0]] * (token[0] in _CLOSERS)
             documents += filter(None, token.groups() if "$((" not in opened else ())
+        elif letter in ";|&" and not opened:
+            stage = at if letter != "&" or text[at - 2] == "&" else stage
         elif letter == "\n":
             header = text[start:at]
             while documents:
                 end = re.compile(rf"^\t*{documents.pop(0)}$|\Z", re.MULTILINE).search(text, at)
                 assert end is not None
-                line += ["quoted"] * text.count(FIELD_MARK, at, end.end())
+                line += ["unknown" if _parsed_again(header) else "quoted"] * text.count(FIELD_MARK, at, end.end())
                 at = end.end()
             if not opened:
-                found += ["unknown"] * len(line) if line and _parsed_again(header) else line
-                line, start = [], at
+                found += ["unknown"] * len(line) if _FED_TO_A_SHELL.search(header) else line
+                line, start, stage = [], at, at
     return found + ["unknown"] * (text.count(FIELD_MARK) - len(found))
 
 
 def _parsed_again(line: str) -> bool:
     words = re.findall(r"""[^\s;|&()'"`]+""", line)
-    fed = re.search(rf"\|\s*(\S*/)?{_SHELL}\b|(?<![\w.]){_SHELL}\s[^\n]*<<", line)
-    return bool(fed or {"sh", "code", "relayed"}.intersection(argument_languages([*words, ""])))
+    return bool({"sh", "code", "relayed"}.intersection(argument_languages([*words, ""])))
