@@ -124,7 +124,7 @@ class Constraint:
         self.text = text
         parts = _COMPARISON.split(text.replace("≤", "<=").replace("≥", ">="))
         if len(parts) < 3 and len(equal := _EQUALITY.split(text)) == 2:
-            raise InputError(f"'{text}' is not an inequality. {_in_place_of_equality(*equal, known)}")
+            raise InputError(f"'{text}' is not an inequality. {_in_place_of_equality(equal, known)}")
         if len(parts) < 3:
             raise InputError(f"'{text}' is not an inequality: compare two sides with <= or >=.")
         sides = [Expression(side.strip(), known) for side in parts[::2]]
@@ -163,9 +163,9 @@ def _excess(larger: Expression, smaller: Expression, columns: dict[str, np.ndarr
     return np.where(short & (-excess <= ROUND_OFF * slack), 0.0, excess)[()]
 
 
-def _in_place_of_equality(left: str, right: str, known: Collection[str] | None) -> str:
+def _in_place_of_equality(sides: list[str], known: Collection[str] | None) -> str:
     """What to write for an equality, which drawn points would never meet."""
-    left, right = (side.strip() for side in sorted((left, right), key=lambda side: not Expression(side, known).names))
+    left, right = (side.strip() for side in sorted(sides, key=lambda side: not Expression(side, known).names))
     *others, last = shares = [term.strip() for term in left.split("+")]
     if others and not Expression(right, known).names and {one.strip("`") for one in shares} == Expression(left).names:
         rest = " - ".join([right, *others])

@@ -85,7 +85,7 @@ def _planned_normals(levelled: dict[int, np.ndarray], factors: int) -> Iterator[
 def _bare_normals(unit: np.ndarray, varied: list[int], levelled: set[int]) -> tuple[np.ndarray, np.ndarray]:
     """Directions to corners that are too bare for chance, and the room to leave beyond the last run in each."""
     rows, factors = unit.shape
-    kinds = [(1, 1), (1, 2), (2, 1)] if len(varied) <= MOST_PAIRED else []
+    kinds: list[tuple[int, ...]] = [(1, 1), (1, 2), (2, 1)] if len(varied) <= MOST_PAIRED else []
     kinds += [(1,) * size for size in sorted({3, len(varied)}) if 2 < size <= len(varied) <= MOST_CORNERED]
     found, shares = [np.empty((0, factors))], [np.empty(0)]
     for weights in kinds:
