@@ -34,16 +34,17 @@ class FieldOrScalar(FieldModel):
                 continue
             rival = Auto().fit(compared, rng)
             assert isinstance(rival, Process | Blend)
-            if _error(compared, rival.left_out()) < _error(compared, left_out[name]):
+            # An error from n runs is uncertain by about 1 / sqrt(n) of itself. Within twice that, the field wins.
+            if _error(compared, rival.left_out()) * np.exp(2 / np.sqrt(len(rows))) < _error(compared, left_out[name]):
                 scalars[name] = rival if len(rows) == len(data) else Auto().fit(alone, rng)
         return _with_scalars(model, scalars) if scalars else model
 
 
 def _error(data: Training, predicted: np.ndarray) -> float:
-    """The RMS error of the rows that are scored times the mean error of all, since the former may be few."""
+    """The geometric mean of the RMS error of the scored rows, which may be few, and the mean error of all."""
     misses = np.abs(predicted - data.targets[:, 0])
     scored = misses[counting_rows(data.targets[:, 0], data.holds)]
-    return float(np.sqrt(np.mean(np.square(scored if len(scored) else misses))) * misses.mean())
+    return float(np.sqrt(np.sqrt(np.mean(np.square(scored if len(scored) else misses))) * misses.mean()))
 
 
 def _with_scalars(model: FieldPredictor, scalars: dict[str, Predictor]) -> FieldPredictor:
