@@ -14,11 +14,13 @@ import pandas as pd
 
 from surrofem.campaign.dispatch import Dispatch
 from surrofem.campaign.editions import Editions
+from surrofem.campaign.external.spec import CommandSpec
 from surrofem.campaign.folders import FolderSimulator, unpack
 from surrofem.campaign.keys import repeats, run_keys
 from surrofem.campaign.results import Results
 from surrofem.campaign.runs import ABSENT, FAILED, OK, TIMEOUT, StoredRuns
 from surrofem.campaign.store import Store
+from surrofem.campaign.watch import Watch
 from surrofem.campaign.workers import Solved, Workers, start_workers
 from surrofem.core.errors import SurrofemError
 from surrofem.core.factors import Space
@@ -54,6 +56,7 @@ class Campaign:
         self.solved = 0  # runs solved so far, as against found in the store
         self.fresh = fresh
         self._retired: StoredRuns | None = None  # by `fresh`
+        self._watch: Watch | None = None
         self._notes: list[str] = []
         self._reused = np.zeros(0, bool)  # of the runs that were in the store at the start
 
@@ -152,6 +155,17 @@ class Campaign:
         before = editions.stamp(simulator.fingerprint)
         if self.fresh:
             self._retired = self._stored(before)
+        if isinstance(simulator, FolderSimulator) and self.folder:
+            times = store.times(before)
+            if times is None and manifest and (store.folder / "runs" / solver[:12]).exists():
+                times = store.times(manifest["fingerprint"])  # only `outputs` changed, so kept files may be read again
+            self._watch = Watch(simulator.external, editions)
+            if changed := list(dict.fromkeys(self._watch.choose(self.fresh, times))):
+                more = f" and {len(changed) - 3:,} more" * (len(changed) > 3)
+                self._notes.append(
+                    f"{', '.join(changed[:3])}{more} changed, so the runs from before that are not used."
+                )
+        elif self.fresh:
             editions.begin({}, fresh=True)
         if manifest and manifest["fingerprint"] == before != (now := editions.stamp(simulator.fingerprint)):
             store.add_manifest(manifest | {"fingerprint": now})  # for those who only read the folder
@@ -208,25 +222,28 @@ class Campaign:
         wanted = retry | (status == ABSENT)
         if fields:
             wanted |= (status == OK) & ~self._runs.has_fields(places)
-        if len(self._reused):
-            self._reused[places[~wanted & (places < len(self._reused))]] = True
-        del places
-        if label and self.progress and (stored := len(keys) - np.count_nonzero(wanted)):
-            log.info(f"{stored:,} of {len(keys):,} runs are in the store already.")
-        wanted[repeats(keys)[0]] = False
 
         def rows(chosen: np.ndarray) -> Iterator[pd.DataFrame]:
             for block in blocks() if chosen.any() else ():
                 span = slice(block.index.start, block.index.stop)
                 yield self._grouped(block.set_axis(pd.Index(keys[span]))[chosen[span]])
 
+        if isinstance(self.simulator, FolderSimulator) and isinstance(self.simulator.external.spec, CommandSpec):
+            for block in rows(self._runs.undated(places) & ~wanted):
+                if len(wrong := self.simulator.miswritten(block)):
+                    wanted |= np.isin(keys, wrong)
+                    self._notes.append(f"{len(wrong):,} stored runs are not used: their inputs were written wrongly.")
+        if len(self._reused):
+            self._reused[places[~wanted & (places < len(self._reused))]] = True
+        del places
+        wanted[repeats(keys)[0]] = False
         if isinstance(self.simulator, FolderSimulator) and wanted.any():
             for block in rows(wanted & np.isin(keys, self.simulator.kept_keys())):
                 reread, outcome = self.simulator.reread(block, fields)
                 if len(reread):
                     self._runs.append(reread, outcome, fields)
                     wanted &= ~np.isin(keys, reread.index.to_numpy())
-                    log.info(f"Read the kept outputs of {len(reread):,} runs again, without solving.")
+                    self._notes.append(f"Read the kept outputs of {len(reread):,} runs again, without solving.")
         if total := int(np.count_nonzero(wanted)):
             proven = not isinstance(self.simulator, FolderSimulator) or self._runs.any_ok
             todo = (block for chosen in (wanted & ~retry, wanted & retry) for block in rows(chosen))
@@ -235,13 +252,20 @@ class Campaign:
             with progress_bar(label, total, self.progress and bool(label)) as advance:
                 dispatch.run(_Receiver(self, advance, trial, total, fields))
         self._settle()
+        if total:
+            self._look(last=True)
 
     def _settle(self) -> None:
         if isinstance(self.simulator, FolderSimulator):
             self._runs.settle()
 
+    def _look(self, last: bool = False) -> None:
+        if self._watch:
+            self._watch.look(self.solved, max(1, self._workers.capacity()), last)
+
     def _keep(self, chunk: pd.DataFrame, outcome: Outcome, fields: bool) -> None:
         self._store.lock.confirm()
+        self._look()
         self._runs.append(chunk, outcome, fields)
 
 

@@ -72,10 +72,15 @@ class FolderSimulator:
 
     def reread(self, points: pd.DataFrame, fields: bool) -> tuple[pd.DataFrame, Outcome]:
         """The points whose kept files give all their outputs without solving again, and those outputs."""
-        found = {key: self.external.reread(self.root / folder_name(key)) for key in points.index}
+        rows = zip(points.index, self._records(points), strict=True)
+        found = {key: self.external.reread(self.root / folder_name(key), point) for key, point in rows}
         reduced = {key: self._reduced(run) for key, run in found.items() if run is not None}
         good = {key: run for key, run in reduced.items() if run.status == "ok"}
         return points[points.index.isin(np.array(list(good), np.uint64))], _outcome(list(good.values()), fields)
+
+    def miswritten(self, points: pd.DataFrame) -> np.ndarray:
+        """The keys of the points whose input files or arguments release 0.1.0 wrote wrongly."""
+        return points.index.to_numpy()[np.array([*map(self.external.miswritten, self._records(points))], dtype=bool)]
 
     def kept_keys(self) -> np.ndarray:
         """The keys of the runs that have a folder."""

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,20 @@ class Store:
 
     def editions(self, fingerprint: str) -> Editions:
         return Editions(self._root / "editions" / fingerprint[:32])
+
+    def times(self, fingerprint: str) -> tuple[float, float, float] | None:
+        """When a model's first campaign began, and when the last one that stored a run began and ended."""
+        stored = [path.stat().st_mtime for path in self._model(fingerprint).glob("*/*.parquet")]
+        if not stored:
+            return None
+        manifests = [one for _, one in parts.records(self._root / "campaigns") if one and "started" in one]
+        begun = [
+            datetime.fromisoformat(one["started"]).timestamp() for one in manifests if one["fingerprint"] == fingerprint
+        ]
+        # A manifest's time is cut to the second. It also outlasts a copy of the folder, which a file's does not.
+        first = min([*stored, *(seconds + 1 for seconds in begun)])
+        last = max([seconds for seconds in begun if seconds <= max(stored)], default=first)
+        return first, last, max(stored)
 
     def add_plan(self, blocks: Iterable[pd.DataFrame], recipe: str | None) -> str:
         """Store a plan and return its name. If its `recipe` was followed before, that plan stands instead."""

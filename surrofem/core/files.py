@@ -119,6 +119,11 @@ def discard(path: Path) -> None:
         path.unlink()
 
 
+def written_here(folder: Path) -> list[str]:
+    """The names of the files that we wrote in a folder."""
+    return list(_ledger(folder / LEDGER))
+
+
 def _ledger(path: Path) -> dict[str, list[str]]:
     try:
         return json.loads(path.with_name(LEDGER).read_bytes())

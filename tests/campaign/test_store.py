@@ -241,3 +241,35 @@ def test_an_old_attempt_does_not_stand_in_for_a_fresh_run_that_failed(cli, tmp_p
         monkeypatch.setenv("ANSWER", answer)
         cli("simulate", "s.toml", "-o", "out", *words)
     assert list(pd.read_csv("out/results.csv")["y"]) == [2, 2]
+
+
+@pytest.mark.parametrize("limit", [0.3, 0.45])
+def test_a_stored_status_stays_when_a_command_is_repeated_or_its_plan_grows(cli, tmp_path, limit):
+    study = python_study(
+        tmp_path, f"def simulate(x, shape):\n    return {{'a': x}} | ({{'b': x}} if x > {limit} else {{}})"
+    )
+    plan = pd.DataFrame({"x": np.linspace(0, 1, 11), "shape": "NA"})
+    longer = pd.concat([plan, plan.assign(x=plan["x"] / 7), plan.assign(x=plan["x"] / 9)], ignore_index=True)
+    for table in (plan, plan, plan, longer, plan):
+        statuses = surrofem.load(study).simulate(table, "out")["status"]
+        assert list(statuses) == ["ok" if x > limit else "failed" for x in table["x"]]
+        assert cli("status", "out", "--json").json["failed"] == (table["x"] <= limit).sum()
+
+
+def test_an_output_that_later_runs_bring_does_not_fail_the_earlier_ones(tmp_path):
+    study = python_study(tmp_path, "def simulate(x, shape):\n    return {'a': x} | ({'b': x} if x > 0.3 else {})")
+    plan = pd.DataFrame({"x": np.linspace(0, 1, 11), "shape": "NA"})
+    for table in (plan[:2], plan):
+        assert list(surrofem.load(study).simulate(table, tmp_path / "out")["status"][:2]) == ["ok", "ok"]
+
+
+@pytest.mark.parametrize("shape", [(100_000_000,), (40_000_000, 0)])
+def test_a_layout_that_would_fill_the_memory_is_made_again(cli, plate, shape):
+    solved_now(cli, plate(), "--runs", 4, "--fields")
+    (path,) = Path("out/surrofem-store").glob("models/*/layout.npz")
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    np.savez_compressed(path, **arrays, mesh_extra=np.zeros(shape, bool))
+    assert "damaged" in cli("simulate", plate(), "--runs", 4, "--fields", "-o", "out").err
+    with np.load(path) as stored:
+        assert set(stored) == set(arrays)

@@ -29,12 +29,13 @@ class Function:
 
     def __init__(self, spec: PythonSpec, folder: Path, factors: Sequence[str]) -> None:
         file, _, self._name = spec.function.rpartition(":")
-        snapshot = Snapshot(folder)
+        self._snapshot = snapshot = Snapshot(folder)
         self._file = snapshot.add_files([file], "function")[0]
         snapshot.add_files(spec.files)
         snapshot.add_imports()
         self._files, self._factors = snapshot.files, list(factors)
         self._quick = False
+        self.seen: list[tuple[str, bool]] = []  # files that calls opened, and whether they wrote them
         self.identity = ["python", self._file, self._name, snapshot.digests]
 
     def load(self, host: Host) -> Reply:
@@ -59,6 +60,7 @@ class Function:
         place = str(attempt) if attempt else f"{host.scratch}/spare"
         start = time.monotonic()
         reply = host.ask("call", point, place, seed)
+        self.seen.extend(reply.get("seen", ()))
         self._quick = not reply["touched"] and time.monotonic() - start < QUICK_SECONDS
         if attempt and not reply["touched"]:
             shutil.rmtree(attempt, ignore_errors=True)

@@ -10,6 +10,8 @@ import inspect
 import json
 import os
 import pickle
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -20,6 +22,51 @@ from typing import Any
 
 Files = Mapping[str, tuple[bytes, bool]]
 Reply = dict[str, Any]
+
+SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/lib", "/usr/share/zoneinfo", "/usr/bin/", "/bin/")
+_INSTALLED = re.compile(r"-packages|[/\\]\.(cache|matplotlib)[/\\]|[/\\]fonts[/\\]")
+_EVENTS = frozenset(
+    ["open", "import", "ctypes.dlopen", "sqlite3.connect", "subprocess.Popen", "os.listdir", "os.scandir"]
+)
+
+
+class Witness:
+    """An audit hook that notes which files outside its own folders the user's function reads, and which it writes."""
+
+    def __init__(self, home: str) -> None:
+        self.folder = home  # of the run; empty between runs
+        self._others = (
+            *SYSTEM,
+            str(Path(home).parent),
+            str(Path(os.__file__).parent),
+            str(Path(__file__).parents[2]) + os.sep,
+        )
+        self._noted: set[tuple[str, bool]] = set()
+        self._news: list[tuple[str, bool]] = []
+
+    def __call__(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _EVENTS and self.folder:
+            with contextlib.suppress(TypeError, ValueError, OSError):  # no path, or none that we can tell
+                self._note(event, arguments)
+
+    def take(self) -> list[tuple[str, bool]]:
+        news, self._news = self._news, []
+        return news
+
+    def _note(self, event: str, arguments: tuple[Any, ...]) -> None:
+        name = os.fsdecode(arguments[event == "import"])
+        if event.startswith("os.") and sys._getframe(2).f_code.co_filename.startswith("<frozen importlib"):
+            return
+        if event == "subprocess.Popen":
+            name = shutil.which(name) or name
+        elif name.endswith(".pyc"):
+            name = importlib.util.source_from_cache(name)
+        name = os.path.abspath(name)  # noqa: PTH100
+        writes = event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
+        mine = not name.startswith((self.folder, *self._others)) and not _INSTALLED.search(name)
+        if mine and (name, writes) not in self._noted and len(self._noted) < 20_000:
+            self._noted.add((name, writes))
+            self._news.append((name, writes))
 
 
 def lay_out(folder: Path, files: Files) -> None:
@@ -66,6 +113,8 @@ class Server:
         path = Path(home, file)
         sys.argv = [str(path)]
         sys.path[:0] = [str(path.parent), home]
+        self._witness = Witness(os.getcwd())  # noqa: PTH109
+        sys.addaudithook(self._witness)
         module = _import(path, file)
         self._function: Any = getattr(module, name, None)
         if not callable(self._function):
@@ -86,7 +135,9 @@ class Server:
 
     def call(self, point: dict[str, Any], folder: str, seed: Any) -> Reply:
         """`seed` is a list when `point` holds columns. `touched` tells whether the call wrote or printed anything."""
+        self._witness.folder = ""
         before = self._enter(folder, point)
+        self._witness.folder = os.getcwd()  # noqa: PTH109
         batch = isinstance(seed, list)
         os.environ["SURROFEM_SEED"] = str(seed[0] if batch else seed)
         if batch:
@@ -99,6 +150,8 @@ class Server:
             reply = {"outputs": _plain(result)}
         except (Exception, SystemExit) as error:
             reply = _failure(error)
+        self._witness.folder = ""
+        reply["seen"] = self._witness.take()
         sys.stdout.flush()
         sys.stderr.flush()
         reply["touched"] = self._state(folder) != before

@@ -11,7 +11,7 @@ from typing import Any
 
 def digest(name: str, content: bytes) -> str:
     """The same for any line endings and, in Python sources, for any comments, docstrings and formatting."""
-    if name.endswith(".py") and (tree := _parse(content)) is not None:
+    if name.endswith(".py") and (tree := parse(content)) is not None:
         content = "\n".join(_tokens(tree)).encode()
     elif b"\0" not in content:
         content = content.replace(b"\r\n", b"\n")
@@ -20,7 +20,7 @@ def digest(name: str, content: bytes) -> str:
 
 def local_imports(content: bytes, path: Path, roots: list[Path]) -> Iterator[Path]:
     """The files under `roots` that the source at `path` imports, with their packages' `__init__.py`."""
-    for node in ast.walk(_parse(content) or ast.Pass()):
+    for node in ast.walk(parse(content) or ast.Pass()):
         match node:
             case ast.Import(names):
                 modules, bases = [alias.name for alias in names], roots
@@ -38,7 +38,7 @@ def local_imports(content: bytes, path: Path, roots: list[Path]) -> Iterator[Pat
 
 def named_search_folders(content: bytes) -> list[Path]:
     """The absolute folders that a source spells out, if it changes `sys.path`."""
-    nodes = ast.walk(_parse(content) or ast.Pass()) if b"sys.path" in content else ()
+    nodes = ast.walk(parse(content) or ast.Pass()) if b"sys.path" in content else ()
     texts = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     return [Path(text) for text in texts if Path(text).is_absolute() and os.path.isdir(text)]  # noqa: PTH112
 
@@ -50,7 +50,7 @@ def module_files(root: Path, dotted: str) -> Iterator[Path]:
         root = root / part
 
 
-def _parse(content: bytes) -> ast.AST | None:
+def parse(content: bytes) -> ast.AST | None:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(content)

@@ -14,6 +14,7 @@ from surrofem.campaign.external.attempts import finish, last_finished
 from surrofem.campaign.external.command import Command
 from surrofem.campaign.external.function import Function
 from surrofem.campaign.external.hosts import STOPPED, Hosts
+from surrofem.campaign.external.inputs import Inputs, is_log
 from surrofem.campaign.external.outputs import OutputError, Run, explain, judge, named, read_outputs
 from surrofem.campaign.external.spec import OUTPUTS, CommandSpec, PythonSpec
 from surrofem.core.errors import InputError, SurrofemError
@@ -31,7 +32,7 @@ class ExternalSimulator:
     def __init__(
         self, spec: CommandSpec | PythonSpec, study_folder: Path, factors: Sequence[str], required: Sequence[str]
     ) -> None:
-        self.spec = spec
+        self.spec, self._folder = spec, study_folder.absolute()
         self.noisy = spec.noisy
         self.vectorized = isinstance(spec, PythonSpec) and spec.vectorized
         self.threads = 1
@@ -66,6 +67,31 @@ class ExternalSimulator:
         if "error" in reply:
             raise InputError(f"simulator.function: {reply['error']}")
 
+    def installed(self) -> bool:
+        """False where the command's program is missing, as on a laptop that only reads a cluster's runs."""
+        try:
+            if isinstance(self._solver, Command):
+                self._solver.check()
+        except InputError:
+            return False
+        return True
+
+    def inputs(self) -> dict[str, Path]:
+        """The programs, files and folders that the solver uses in place, as far as its command and files tell."""
+        named = [] if isinstance(self.spec, PythonSpec) else self.spec.command
+        snapshot = self._solver._snapshot
+        return Inputs(self._folder, snapshot.origins, [*named, *snapshot.outside]).found
+
+    def take_seen(self) -> tuple[set[str], set[str]]:
+        """The files that a function has read, and those that it has written, since the last call."""
+        seen = self._solver.seen if isinstance(self._solver, Function) else []
+        taken = [seen.pop() for _ in range(len(seen))]
+        written = {name for name, writes in taken if writes}
+        return {name for name, writes in taken if not (writes or is_log(Path(name)))}, written
+
+    def miswritten(self, point: Point) -> bool:
+        return isinstance(self._solver, Command) and self._solver.miswritten(point)
+
     def solve(self, point: Point, folder: Path, seed: int) -> Run:
         """Run one point, with retries. Each attempt that leaves files has a new subfolder of `folder`."""
         return self._solve(self._open(), point, folder, seed)
@@ -81,12 +107,12 @@ class ExternalSimulator:
                 runs[index] = self._solve(hosts, points[index], folders[index], seeds[index], spent=1)
         return runs
 
-    def reread(self, folder: Path) -> Run | None:
+    def reread(self, folder: Path, point: Point | None = None) -> Run | None:
         """A command's latest finished attempt, read with today's `outputs`. None if there is none left to read."""
         if not isinstance(self._solver, Command):
             return None
         needed = [OUTPUTS, *(output.file for output in self._patterns.values())]
-        attempt = last_finished(folder, self.solve_fingerprint, needed)
+        attempt = last_finished(folder, self.solve_fingerprint, needed, point is not None and self.miswritten(point))
         return None if attempt is None else self._read(attempt)
 
     def close(self) -> None:

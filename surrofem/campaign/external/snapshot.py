@@ -18,6 +18,7 @@ MAX_BYTES = 1e9
 MAX_FILES = 10_000
 
 _WORD = re.compile(r"""[^\s=;,<>|&"']+""")
+_APPENDED = re.compile(r"""(?:>>?|\btee(?: -a)? )\s*["']?/[^\s;|&]+""")  # a log outside the run's folder
 
 
 class Snapshot:
@@ -33,6 +34,10 @@ class Snapshot:
         self._origins: dict[str, Path] = {}
         self._sources: list[tuple[Path, bytes]] = []
         self._size = 0
+
+    @property
+    def origins(self) -> list[Path]:
+        return list(self._origins.values())
 
     def add_templates(self, patterns: Sequence[str], names: Collection[str]) -> None:
         for path, name in self._find(patterns, "templates"):
@@ -96,7 +101,9 @@ class Snapshot:
         whole = argument.partition("=")[2] if argument.startswith("-") else argument
         found = {whole: pair} if (pair := self._add_named(whole)) else {}
         if not found:
-            found = {word: pair for word in _WORD.findall(argument) if (pair := self._add_named(word))}
+            found = {
+                word: pair for word in _WORD.findall(_APPENDED.sub(" ", argument)) if (pair := self._add_named(word))
+            }
         if not found:
             return argument, argument
         words = re.compile("|".join(map(re.escape, sorted(found, key=len, reverse=True))))
