@@ -50,9 +50,9 @@ def simulate(study: "Study", campaign: ListingCampaign, request: Request) -> Res
     folder, earlier = campaign.folder, campaign.current_manifest()
     with Outdated(folder, [RESULTS], EVERY_OUTPUT, request.force, campaign, [request.source]) as old:
         results = finish_plan(study, campaign, request)
-        if folder and earlier and earlier.get("study") == study.file.text:
+        if folder and earlier and "search" not in earlier and earlier.get("study") == study.file.text:
             same = (old.place / RESULTS).is_file() and filecmp.cmp(old.place / RESULTS, folder / RESULTS, False)
-            old.restore(None if same else [] if "search" in earlier else [MODEL])
+            old.restore(None if same else [MODEL])
     return results
 
 
