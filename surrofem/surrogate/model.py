@@ -183,7 +183,7 @@ def fit(
 
 def scored(model: Surrogate, sets: Sequence[Training], found: Predictions, seed: int) -> Surrogate:
     """`model` with the scores, and the intervals that it lacks, from these held-out predictions."""
-    scores, widths, kept = [], {}, {}
+    scores, widths, kept = [], dict[str, float](), dict[str, HeldOut]()
     for data in (data for data in sets if data.responses[0] in found):
         predicted = np.column_stack([found[name] for name in data.responses])
         scores.append(cv_scores(data, predicted))

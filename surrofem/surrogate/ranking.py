@@ -54,7 +54,7 @@ def choice_held_out(
 
     @cache
     def without(model: str, *pair: int) -> Predictions:
-        found, one = {}, candidates[model]
+        found, one = Predictions(), candidates[model]
         for data in (data for data in one.sets if set(data.responses) & set(responses)):
             left = np.where(np.isin(fold[data.responses[0]], pair), 0, -1)
             columns = predict_folds(one.learner, data, left, random_stream(seed, f"choice {pair}")).T

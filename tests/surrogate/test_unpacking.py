@@ -4,6 +4,7 @@ import io
 import json
 import tracemalloc
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ import pytest
 
 from surrofem.core.arrays import read_arrays
 from surrofem.core.errors import InputError
+from surrofem.surrogate.archive import write_archive
 from surrofem.surrogate.model import load_model
+from surrofem.surrogate.storage import pack
 
 OLD = Path(__file__).with_name("models-v1")
 
@@ -73,6 +76,19 @@ def test_a_file_that_unpacks_to_far_more_than_its_size_is_refused(tmp_path):
     members = {"model.json": described(None), "0.npy": declared((2**27,), "|i1", bytes(2**27))}
     assert peak_of_refusal(zipped(tmp_path / "a.sfm", members)) < 2**20
     assert peak_of_refusal(zipped(tmp_path / "b.sfm", {"model.json": described([[]] * 10**6)})) < 2**20
+
+
+def test_a_process_of_more_settings_than_any_fit_has_is_refused(tmp_path):
+    model = load_model(OLD / "gp.sfm")
+    names, process = model.predictors[0]
+    process = getattr(process, "parts", [process])[0]
+    rows = np.ones((1, 5000), np.int8)
+    process.__dict__.update(inputs=rows.T.repeat(process.inputs.shape[1], axis=1), weights=rows, scatter=rows)
+    points = model.examples[:1]
+    whole = {"model": replace(model, predictors=((names, process),)), "points": points, "expected": np.ones((3, 1, 1))}
+    content, arrays = pack(whole)
+    write_archive(tmp_path / "a.sfm", {"content": content}, arrays, False)
+    assert peak_of_refusal(tmp_path / "a.sfm") < 2**21
 
 
 def test_true_arrays_and_a_model_that_was_zipped_again_open(tmp_path):
