@@ -89,19 +89,12 @@ class Campaign:
         about: dict[str, Any],
         recipe: str | None = None,
         fields: bool = False,
-        fresh: bool = False,
-        *,
-        retry: bool = True,
     ) -> Results:
-        """Declare a plan and finish it. Without `retry`, runs that failed stay as they are."""
-        if fresh and not self.fresh:
-            self.fresh = True
-            self.__dict__.pop("_editions", None)
-            self.__dict__.pop("_runs", None)
+        """Declare a plan and finish it."""
         manifest = self.declare(blocks, about, recipe)
         plan = manifest["plan"]
         keys = run_keys(self._store.plan(plan), self.simulator.noisy)
-        self._complete(lambda: self._store.plan(plan), keys, fields, "Simulating", retry)
+        self._complete(lambda: self._store.plan(plan), keys, fields, "Simulating")
         results = Results(self._store, manifest, self._runs, self._runs.find(keys))
         if self._retired is not None:
             results.differences = results.compare(self._retired, self._retired.find(keys))
@@ -159,8 +152,8 @@ class Campaign:
             times = store.times(before)
             if times is None and manifest and (store.folder / "runs" / solver[:12]).exists():
                 times = store.times(manifest["fingerprint"])  # only `outputs` changed, so kept files may be read again
-            self._watch = Watch(simulator.external, editions)
-            if changed := list(dict.fromkeys(self._watch.choose(self.fresh, times))):
+            self._watch = Watch(simulator.external, editions, self.fresh)
+            if changed := list(dict.fromkeys(self._watch.choose(times))):
                 more = f" and {len(changed) - 3:,} more" * (len(changed) > 3)
                 self._notes.append(
                     f"{', '.join(changed[:3])}{more} changed, so the runs from before that are not used."
@@ -211,14 +204,14 @@ class Campaign:
     def _grouped(self, block: pd.DataFrame) -> pd.DataFrame:
         return block.sort_values(list(self.simulator.grouping), kind="stable") if self.simulator.grouping else block
 
-    def _complete(self, blocks: Blocks, keys: np.ndarray, fields: bool, label: str, again: bool = True) -> None:
+    def _complete(self, blocks: Blocks, keys: np.ndarray, fields: bool, label: str) -> None:
         """Solve the rows that have no usable run: first those never tried, then those that failed."""
         if fields and (layout := self.simulator.field_layout()) is not None:
             self._store.add_layout(self.fingerprint, layout)
         self._settle()
         places = self._runs.find(keys)
         status = self._runs.status(places)
-        retry = ((status == FAILED) | (status == TIMEOUT)) & again
+        retry = (status == FAILED) | (status == TIMEOUT)
         wanted = retry | (status == ABSENT)
         if fields:
             wanted |= (status == OK) & ~self._runs.has_fields(places)
@@ -232,7 +225,9 @@ class Campaign:
             for block in rows(self._runs.undated(places) & ~wanted):
                 if len(wrong := self.simulator.miswritten(block)):
                     wanted |= np.isin(keys, wrong)
-                    self._notes.append(f"{len(wrong):,} stored runs are not used: their inputs were written wrongly.")
+                    self._notes.append(
+                        f"Stored runs that are not used, as their inputs were written wrongly: {len(wrong):,}."
+                    )
         if len(self._reused):
             self._reused[places[~wanted & (places < len(self._reused))]] = True
         del places

@@ -23,9 +23,9 @@ States = dict[str, list[Any]]  # by label: the path, its size and times, and its
 class Watch:
     """Compares the solver's inputs with the records of its editions, and keeps the record up as runs end."""
 
-    def __init__(self, solver: ExternalSimulator, editions: Editions) -> None:
-        self._solver, self._editions = solver, editions
-        self._known = {state[0]: state for inputs in editions.inputs.values() for state in inputs.values()}
+    def __init__(self, solver: ExternalSimulator, editions: Editions, fresh: bool) -> None:
+        self._solver, self._editions, self._fresh = solver, editions, fresh
+        self._known = {state[0]: state for inputs in editions.inputs.values() for state in inputs.values() if not fresh}
         self._written: set[str] = set()
         self._read = 0
         self._found = self._states(solver.inputs())
@@ -34,14 +34,14 @@ class Watch:
         self._changes: Counter[str] = Counter()
         self._looks, self._next_look = 0, 0.0
 
-    def choose(self, fresh: bool, times: tuple[float, float, float] | None) -> list[str]:
+    def choose(self, times: tuple[float, float, float] | None) -> list[str]:
         """Take up the edition that suits today's inputs, or begin one. Returns the paths that have changed.
 
         `times` are those of `Store.times`, for runs that have no record of their inputs.
         """
         changed: list[str] = []
         editions: dict[str, States | None] = {**self._editions.inputs} or {"": None}
-        for edition, recorded in () if fresh else reversed(editions.items()):
+        for edition, recorded in () if self._fresh else reversed(editions.items()):
             seen = {label: Path(state[0]) for label, state in (recorded or {}).items() if label.startswith(SEEN)}
             now = self._found | self._states(seen)
             differing = _differing(recorded, now) if recorded is not None else _younger(now, times)
@@ -52,7 +52,7 @@ class Watch:
                     self._editions.resume(edition, self._start)
                 return [] if differing else changed
         self._start = dict(self._found)
-        self._editions.begin(self._start, fresh)
+        self._editions.begin(self._start, self._fresh)
         return changed
 
     def look(self, solved: int, workers: int, last: bool = False) -> None:

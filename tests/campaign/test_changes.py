@@ -72,6 +72,14 @@ CASES = {
         LAW
         | {"study/s.py": "import os, sys\nsys.path += [os.environ['TOOLS'] + '/lib']\nimport law\nprint('y =', law.K)"},
     ),
+    "PYTHONPATH of a wrapper": (
+        ["sh", "-c", "PYTHONPATH=TOP/lib:$PYTHONPATH python3 -SB s.py"],
+        LAW | {"study/s.py": "import law\nprint('y =', law.K)"},
+    ),
+    "PATH of a wrapper": (
+        ["wrap"],
+        {"bin/wrap": SH + "export PATH=TOP/opt:$PATH\ninner", "opt/inner": SH + "echo y = VALUE"},
+    ),
     "beside a Python script": (
         ["python", "-S", "TOP/lib/s.py"],
         DATA | {"lib/s.py": "import pathlib\nprint('y =', pathlib.Path(__file__).with_name('k.txt').read_text())"},
@@ -113,8 +121,7 @@ class Setup:
 
     def solve(self, runs=2, **options):
         """The distinct results, and how many runs were solved."""
-        with surrofem.load(self.path).campaign(self.top / "out", 1) as campaign:
-            campaign.fresh = options.get("fresh", False)
+        with surrofem.load(self.path).campaign(self.top / "out", 1, **options) as campaign:
             table = campaign.run([pd.DataFrame({"x": range(runs)}, dtype=float)], {}).table()
         self.notes = " ".join(campaign.reuse_notes())
         assert set(table["status"]) == {"ok"}, table["reason"][0]

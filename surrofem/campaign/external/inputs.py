@@ -1,19 +1,20 @@
 """Finding what an outside solver uses besides its snapshot, by following the names in its command and its files."""
 
 import ast
+import contextlib
 import glob
 import itertools
 import os
 import re
 import shutil
-import sys
+import site
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from surrofem.campaign.external.host import SYSTEM
 from surrofem.campaign.external.meaning import local_imports, parse
 from surrofem.campaign.external.templates import FIELD
-from surrofem.core.files import decode, written_here
+from surrofem.core.files import decode, read_text, written_here
 
 MOST_FILES = 20_000  # from one folder or pattern, the nearest first
 MOST_TEXT = 2**28  # bytes of a deck that are searched for includes
@@ -43,10 +44,16 @@ class Inputs:
         self._folder, self._copied = folder, set(copied)
         self._followed: set[Path] = set(copied)
         self._search = [Path(entry).absolute() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        self._waiting = [(path.name, path) for path in copied]
-        self._command(command)
+        self._installed = [Path(entry) for entry in site.getsitepackages() if Path(entry).is_dir()]
+        for links in (links for root in self._installed for links in sorted(root.glob("*.pth"))):  # editable installs
+            self._search += [Path(line) for line in read_text(links).splitlines() if Path(line).is_absolute()]
+        # Python sources come last, since a shell script may say where their modules are.
+        self._waiting = [(path.name, path) for path in sorted(copied, key=lambda path: path.suffix == ".py")]
+        with contextlib.suppress(PermissionError):
+            self._command(command)
         for label, path in self._waiting:  # the list grows on the way
-            self._follow(label, path)
+            with contextlib.suppress(PermissionError):
+                self._follow(label, path)
 
     def _command(self, arguments: Sequence[str]) -> None:
         texts = [_REDIRECTED.sub(" ", _wild(argument)) for argument in arguments]
@@ -107,8 +114,7 @@ class Inputs:
         return bool(_OWN_PLACE.search(text))
 
     def _imports(self, source: bytes, path: Path, roots: list[Path]) -> None:
-        installed = [Path(entry) for entry in sys.path[1:] if "-packages" in entry]
-        for root in [*roots, *installed]:
+        for root in [*roots, *self._installed]:
             for module in local_imports(source, path, [root]) if root.is_dir() else ():
                 name = module.relative_to(root).as_posix() if module.is_relative_to(root) else module.name
                 top = name.partition("/")[0].removesuffix(".py")
@@ -147,6 +153,8 @@ class Inputs:
                 if self._match(name, pattern, folders and tail != ".."):
                     latest[name] = Path(os.path.normpath(base / tail))
             places |= latest
+        if "PYTHONPATH" in words:
+            self._search += [folder for folder in places.values() if folder not in self._search]
         return list(dict.fromkeys(places.values()))
 
     def _program(self, name: str) -> None:
@@ -235,14 +243,19 @@ def _wild(text: str) -> str:
 
 def _words(text: str) -> list[str]:
     """Quoted stretches whole, and every word in or out of them."""
-    return [*(a or b or c for a, b, c in _WORDS.findall(text)), *_PIECES.findall(text)]
+    return [
+        *(a or b or c for a, b, c in _WORDS.findall(text)),
+        *_PIECES.findall(text),
+        *_PIECES.findall(text.replace(os.pathsep, " ")),
+    ]
 
 
 def _deck_words(content: bytes) -> list[str]:
     """The words of the lines of an input file that include another or hold a path."""
     if b"\0" in content[:4096]:
         content = decode(content).encode()
-    lowered, lines, end = content.lower(), [], 0
+    lowered, end = content.lower(), 0
+    lines: list[bytes] = []
     while len(lines) < MOST_FILES and (found := _INCLUDE.search(lowered, end)):
         start = lowered.rfind(b"\n", 0, found.start()) + 1
         end = lowered.find(b"\n", found.end()) % (len(lowered) + 1)
