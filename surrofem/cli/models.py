@@ -17,6 +17,7 @@ def fit(
     table: Annotated[Path, Argument(metavar="TABLE", help="CSV, xlsx, Parquet, or a campaign's folder.")],
     response: Annotated[list[str] | None, Option(metavar="Y", help="Repeat it. [default for a folder: all]")] = None,
     factor: Factors = None,
+    block: Annotated[str | None, Option(metavar="COLUMN", help="The day, batch or machine of each run.")] = None,
     sheet: SheetName = None,
     model: Annotated[
         str,
@@ -50,7 +51,8 @@ def fit(
     keys |= {"tuner": tuner, "tuner_budget": tuner_budget}
     spec = parse(SurrogateSpec, keys | {"paper_folds": paper_folds, "paper_split": paper_split, "repeats": repeats})
     check_replaceable(output, force)
-    trained = train_on(read_material(table, response, factor, sheet, spec, seed), spec, seed, progress=True)
+    material = read_material(table, response, factor, sheet, spec, seed, block)
+    trained = train_on(material, spec, seed, progress=True)
     trained.model.save(output, force)
     show(trained.summary() | {"file": str(output)}, f"{training_text(trained)}\nWrote {output}.", as_json)
 

@@ -1,17 +1,20 @@
 """Searching a surrogate, and having the solver confirm what it finds."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from surrofem.core.factors import RESERVED
 from surrofem.core.protocols import Evaluate
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
-from surrofem.optimize.merit import VIOLATION, Judge
+from surrofem.optimize.merit import VIOLATION, Judge, ranking
 from surrofem.optimize.pareto import front_of, search_front, spread_over
 from surrofem.optimize.record import Optimum
+from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.evaluators import Solver, modelled, stand_in, with_holds
 from surrofem.surrogate.model import Surrogate
@@ -22,6 +25,7 @@ ALTERNATIVES = 4
 OVERCORRECTION = 1.5  # of each miss, so that the next try lands on the safe side of a constraint
 SHUNNED = 0.1  # of each range, around a run that gave no result
 FRONT_ROUNDS = 3
+SMOOTHED = 1000  # of a noisy solver's runs, at most, are modelled to choose among them
 
 
 def confirm_optimum(
@@ -55,6 +59,46 @@ def confirm_optimum(
         shift += (OVERCORRECTION if found.feasible else 1) * miss
         if np.allclose(miss, 0) or not _breaks_a_constraint(solved, solver, goal):
             shunned = np.vstack([shunned, points_of(point, space)])
+
+
+def repeat_optimum(solver: Solver, goal: OptimizeSpec, found: Optimum, repeats: int, seed: int) -> tuple[Optimum, str]:
+    """A noisy solver's optimum as the mean of new runs, which played no part in choosing it, and a note on them."""
+    space, solved = solver.study.space, solver.solved
+    point = _steadiest(solver, goal, found, seed)
+    earlier = 1 if solved is None else max(1, setting_keys(solved, space).isin(setting_keys(point, space)).sum())
+    before = solver.runs
+    new = solver(point.iloc[[0] * (earlier + repeats)]).tail(repeats)  # the store answers for the earlier ones
+    solver.note(new, before + repeats - solver.runs)
+    if not len(good := new[new["status"] == "ok"]):
+        return replace(found, feasible=False), f"The solver is noisy, and none of {repeats} repeats gave a result."
+    names = [name for name in good.select_dtypes("number") if name not in (*space, *RESERVED)]
+    mean = good.head(1).assign(**good[names].mean(), **({"holds": good["holds"].all()} if "holds" in good else {}))
+    optimum = replace(best_of(mean, space, goal), evaluations=found.evaluations + repeats, history=found.history)
+    if len(good) == 1:
+        return optimum, "The solver is noisy, so the responses are those of one new run at the chosen setting."
+    errors = ", ".join(f"{name} {good[name].sem():.2g}" for name in names)
+    return optimum, (
+        f"The solver is noisy, so the responses are means of {len(good)} new runs at the chosen setting. "
+        f"Standard errors: {errors}." + (f" {repeats - len(good)} more gave no result." if len(good) < repeats else "")
+    )
+
+
+def _steadiest(solver: Solver, goal: OptimizeSpec, found: Optimum, seed: int) -> pd.DataFrame:
+    """The solved setting that is best by a model of the runs, in which their luck averages out."""
+    space, solved = solver.study.space, solver.solved
+    runs = pd.DataFrame() if solved is None else solved[solved["status"] == "ok"]
+    point = pd.DataFrame([found.best])[list(space)]
+    # A direct search lists none of its runs here, so its optimum may be missing from them.
+    listed = len(runs) and setting_keys(point, space).isin(setting_keys(runs, space))[0]
+    if not listed or not 2 * len(space) + 2 <= len(runs) <= SMOOTHED or not goal.names - set(space):
+        return point
+    model, judge = solver.surrogate(goal, seed), Judge(goal)
+    smooth, (middle, *ends) = modelled(model, runs), model.interval(points_of(runs, space))
+    # One standard deviation inside the constraints, so that the mean of the repeats meets them too.
+    shifted = [smooth.assign(**dict(zip(model.responses, (middle + end).T / 2, strict=True))) for end in ends]
+    if (safe := np.all([judge(one)[:, VIOLATION] == 0 for one in shifted], axis=0)).any():
+        smooth = smooth[safe]
+    return smooth.iloc[ranking(judge(smooth))[:1]][list(space)].reset_index(drop=True)
 
 
 def confirm_front(

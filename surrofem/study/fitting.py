@@ -57,6 +57,7 @@ def train(
     factors: Sequence[str] | None = None,
     model: str = "auto",
     *,
+    block: str | None = None,
     sheet: str | None = None,
     seed: int = DEFAULT_SEED,
     search: Search | None = None,
@@ -65,7 +66,7 @@ def train(
     """`fit`, with all that it found. `options` are the keys of `[surrogate]`, such as `tune`, and the model's own."""
     keys = {name: options.pop(name) for name in SurrogateSpec.model_fields if name in options}
     spec = parse(SurrogateSpec, keys | {"model": model, "options": {**keys.get("options", {}), **options}})
-    return train_on(read_material(table, response, factors, sheet, spec, seed), spec, seed, search)
+    return train_on(read_material(table, response, factors, sheet, spec, seed, block), spec, seed, search)
 
 
 def read_material(
@@ -75,12 +76,15 @@ def read_material(
     sheet: str | None,
     spec: SurrogateSpec,
     seed: int,
+    block: str | None = None,
 ) -> Material:
     responses, factors = ([names] if isinstance(names, str) else names for names in (response, factors))
     if isinstance(table, pd.DataFrame) or not Path(table).is_dir():
         if not responses:
             raise InputError("name the column to predict, with --response or response=.")
-        return Material(load_dataset(table, responses, factors, sheet=sheet))
+        return Material(load_dataset(table, responses, factors, block=block, sheet=sheet))
+    if block is not None:
+        raise InputError(f"{table} is a folder, and a solver's runs have no blocks.")
     if sheet is not None:
         raise InputError(f"{table} is a folder, so it has no sheet '{sheet}'.")
     return campaign_material(Results.open(Path(table)), responses, factors, spec.model in USING_FIELDS, seed)

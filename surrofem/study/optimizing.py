@@ -19,7 +19,7 @@ from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of, planned_evaluations, search
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Baseline, Findings
-from surrofem.study.confirming import confirm_front, confirm_optimum
+from surrofem.study.confirming import confirm_front, confirm_optimum, repeat_optimum
 from surrofem.study.evaluators import Solver, check_model, inside, modelled, stand_in, tested_space
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.own_model import setting_keys
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from surrofem.study.study import Study
 
 CONFIRMATIONS = 10  # solver runs for a given model's optimum, unless there is a budget
+REPEATS = 5  # of a noisy solver's optimum, and at most a quarter of the budget
 DIRECT_SHARE = 0.03  # of a full direct search: from this budget up, a cheap solver is searched directly
 _REMOTENESS = "_remoteness_"
 
@@ -64,6 +65,13 @@ def with_solver(
     findings = replace(findings, goal=goal, route=route)
     if goal.combine == "pareto":
         findings = _solved_front(solver, goal, findings, budget, seed, model)
+    elif study.simulator.noisy and budget != 1:
+        repeats = REPEATS if budget is None else max(1, min(REPEATS, budget // 4))
+        findings = _solved_optimum(solver, goal, findings, budget and budget - repeats, seed, model or trained)
+        solver.check()
+        assert findings.optimum is not None
+        optimum, note = repeat_optimum(solver, goal, findings.optimum, repeats, seed)
+        findings = replace(findings, optimum=optimum, predicted=None, notes=(*findings.notes, note))
     else:
         findings = _solved_optimum(solver, goal, findings, budget, seed, model or trained)
     solver.check()

@@ -4,13 +4,14 @@ JSON values stand for themselves, and lists for tuples. Anything else is an obje
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from surrofem.core.arrays import FREE_BYTES, MOST_EXPANSION
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
 from surrofem.core.schema import parse
@@ -60,19 +61,31 @@ def pack(value: Any) -> tuple[Any, dict[str, np.ndarray]]:
     return packed(value), dict(arrays.values())
 
 
-def unpack(packed: Any, arrays: Mapping[str, np.ndarray], depth: int = 0) -> Any:
-    """The inverse of `pack`."""
+def unpack(packed: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The inverse of `pack`. Each part may copy its arrays, so an array counts as often as it is named."""
+    left = FREE_BYTES + MOST_EXPANSION * sum(array.nbytes for array in arrays.values())
+
+    def take(name: str) -> np.ndarray:
+        nonlocal left
+        if (left := left - arrays[name].nbytes) < 0:
+            raise ValueError("parts that are far larger than the arrays which they share")
+        return arrays[name]
+
+    return _unpacked(packed, take, 0)
+
+
+def _unpacked(packed: Any, take: Callable[[str], np.ndarray], depth: int) -> Any:
     if depth > MOST_DEPTH:
         raise InputError(f"a model may be nested {MOST_DEPTH} deep, and this one is deeper.")
 
     def named(items: dict[str, Any]) -> dict[str, Any]:
-        return {key: unpack(item, arrays, depth + 1) for key, item in items.items()}
+        return {key: _unpacked(item, take, depth + 1) for key, item in items.items()}
 
     match packed:
         case list():
-            return tuple(unpack(item, arrays, depth + 1) for item in packed)
+            return tuple(_unpacked(item, take, depth + 1) for item in packed)
         case {"array": name}:
-            return arrays[name]
+            return take(name)
         case {"float": text}:
             return float(text)
         case {"space": factors}:

@@ -103,3 +103,11 @@ def test_an_effect_that_is_confounded_with_blocks_is_kept():
     model = surrofem.fit(table, "y", ["heat", "a", "b"])
     np.testing.assert_allclose(model.predict(table)["y_predicted"], truth, atol=0.05)
     assert any("cannot tell them from the effect of heat" in note for note in model.notes)
+
+
+def test_fit_takes_a_block_column(tmp_path):
+    (tmp_path / "runs.csv").write_text(MOULDING.replace("block,", "oven,"))
+    model = surrofem.fit(tmp_path / "runs.csv", "warp", block="oven")
+    assert list(model.space) == ["mould_temp", "pressure", "hold"]
+    centre = model.predict(pd.DataFrame({"mould_temp": [60], "pressure": [600], "hold": [5]}))
+    assert centre["warp_predicted"].iloc[0] == pytest.approx((0.453 + 0.546) / 2, abs=0.015)

@@ -14,7 +14,7 @@ from surrofem.core.arrays import read_arrays
 from surrofem.core.errors import InputError
 from surrofem.surrogate.archive import write_archive
 from surrofem.surrogate.model import load_model
-from surrofem.surrogate.storage import pack
+from surrofem.surrogate.storage import pack, unpack
 
 OLD = Path(__file__).with_name("models-v1")
 
@@ -98,3 +98,10 @@ def test_true_arrays_and_a_model_that_was_zipped_again_open(tmp_path):
     with zipfile.ZipFile(OLD / "field.sfm") as old:
         path = zipped(tmp_path / "a.sfm", {name: old.read(name) for name in old.namelist()})
     assert repr(load_model(path)) == repr(load_model(OLD / "field.sfm"))
+
+
+def test_an_array_counts_as_often_as_it_is_named():
+    array = np.zeros(100_000)
+    assert len(unpack(*pack([array] * 100))) == 100
+    with pytest.raises(ValueError, match="share"):
+        unpack(*pack([array] * 10_000))
