@@ -232,3 +232,17 @@ def test_logs_and_outputs_read_the_same_in_every_encoding(tmp_path, encoding, li
     patterns = {"h": Output(pattern=r"^Höhe = (\S+) µm$"), "T": Output(pattern=r"(\S+) °C$")}
     assert read_outputs(tmp_path, patterns) == {"Länge": 2, "h": 3, "T": 85.5}
     assert explain("it failed", tmp_path).endswith("T = 20 °C | T = 85.5 °C")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands us a command's orphans")
+@pytest.mark.parametrize("start", ["sh solve.sh &", "setsid nohup sh solve.sh >> log.txt 2>&1 &"])
+def test_a_solver_in_the_background_is_read_when_it_ends(make, tmp_path, start):
+    sources = {"solve.sh": "sleep 0.4; echo y = 2\n"}
+    simulator = make(sources, command=["sh", "-c", f"echo y = 1; {start}"], files=["solve.sh"], outputs=Y)
+    assert simulator.solve({"x": 0}, tmp_path / "run", 0).values == {"y": 2}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux hands us a command's orphans")
+def test_an_idle_server_does_not_hold_up_a_run_for_ever(make, tmp_path):
+    simulator = make({}, command=["sh", "-c", "sleep 99 & echo y = 1"], outputs=Y, timeout=60)
+    assert simulator.solve({"x": 0}, tmp_path / "run", 0).values == {"y": 1}

@@ -1,6 +1,6 @@
 """The script that a host process runs: it calls the user's function or starts the command, one request at a time.
 
-It imports the standard library only. Requests and replies are pickles on private copies of stdin and stdout.
+It starts with the standard library only. Requests and replies are pickles on private copies of stdin and stdout.
 """
 
 import contextlib
@@ -15,7 +15,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import traceback
+from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,7 @@ from typing import Any
 Files = Mapping[str, tuple[bytes, bool]]
 Reply = dict[str, Any]
 
+LOOK_SECONDS, IDLE_LOOKS = 0.05, 100
 SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/lib", "/usr/share/zoneinfo", "/usr/bin/", "/bin/")
 _INSTALLED = re.compile(r"-packages|[/\\]\.(cache|matplotlib)[/\\]|[/\\]fonts[/\\]")
 _EVENTS = frozenset(
@@ -86,6 +89,33 @@ def describe_exit(code: int) -> str:
     return f"was killed by signal {-code} ({signal.strsignal(-code)})"
 
 
+def _has_children() -> bool:
+    """Whether any adopted process still runs. Those that have ended are cleared away."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _await_background(folder: Path) -> None:
+    """Wait for what a command left at work in its folder. What only idles, as a display server does, is no solver."""
+    import psutil
+
+    working = deque([True] * IDLE_LOOKS, maxlen=IDLE_LOOKS)
+    while sum(working) > IDLE_LOOKS // 20 and _has_children():
+        states = []
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if Path(process.cwd()).is_relative_to(folder):
+                    states += [process.status(), *(psutil.Process(one.id).status() for one in process.threads())]
+        if not states:
+            return
+        working.append(psutil.STATUS_RUNNING in states or psutil.STATUS_DISK_SLEEP in states)
+        time.sleep(LOOK_SECONDS)
+
+
 class Server:
     """Its public methods are the requests. A reply with `error` is a failure."""
 
@@ -96,10 +126,8 @@ class Server:
                 code = subprocess.call(command, cwd=folder, stdout=file, stderr=file)
             except (OSError, ValueError) as error:
                 return {"error": f"the command could not start: {error}"}
-        if sys.platform == "linux":
-            with contextlib.suppress(ChildProcessError):
-                while os.waitpid(-1, os.WNOHANG)[0]:  # adopted processes that have ended
-                    pass
+        if sys.platform == "linux" and _has_children() and not code:
+            _await_background(Path(folder).resolve())
         return {"error": f"the command {describe_exit(code)}"} if code else {}
 
     def load(self, home: str, files: Files, file: str, name: str, factors: list[str], log: str, inputs: str) -> Reply:
