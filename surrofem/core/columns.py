@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.names import fold, split_unit, words
 from surrofem.core.reading import cells
+from surrofem.core.reading.layout import LETTERED
 
 LINE, SHEET_ROW, DATA_ROW = "file line", "sheet row", "data row"
 """The names of an index that holds each row's number as its user sees it."""
@@ -56,6 +57,8 @@ def find_column(table: pd.DataFrame, name: str, source: str = "the table") -> st
             raise InputError(f"{source} has {len(matches)} columns that could be '{name}'; rename all but one.")
         if matches:
             return matches[0]
+    if lettered := LETTERED.match(name):
+        return find_column(table, name[lettered.end() :], source)
     raise InputError(f"{source} has no column '{name}'; {suggest(name, map(str, table.columns))}")
 
 
@@ -113,7 +116,7 @@ def is_numeric(column: pd.Series) -> bool:
     text, count = counts.field("values"), np.asarray(counts.field("counts"))
     number = cells.are_numbers(text)
     other = ~number & ~cells.matches(cells.tidy(text), cells.MISSING)
-    if cells.matches(text.filter(other), f"{cells.SHEET_ERROR}|^=[A-Z(]").any():
+    if cells.matches(text.filter(other), f"{cells.SHEET_ERROR}|{cells.FORMULA_TEXT}").any():
         return bool(number.any()) or bool(cells.matches(text.filter(other), "^[#=]").all())
     if not number.any() or cells.matches(text.filter(other), cells.DATE).any():
         return bool(number.any())

@@ -1,6 +1,7 @@
 """A table of runs with the role of each column settled: what every analysis and model starts from."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,7 +26,8 @@ class Dataset:
 
     Numeric factors and responses are floats, categories and blocks are text. Factors are complete; a response is NaN
     where it is missing or the run is not ok. The index is each row's number as its user sees it: the line or sheet
-    row of a file. `notes` are sentences that the user should read, such as which columns were set aside.
+    row of a file, which repeats where a line holds several runs.
+    `notes` are sentences that the user should read, such as which columns were set aside.
     """
 
     table: pd.DataFrame
@@ -62,7 +64,9 @@ def load_dataset(
         raise InputError(f"{source} has no rows of data.")
     notes = list(frame.attrs.get("notes", ()))
     units = {name: unit_in_name(name) for name in frame} | frame.attrs.get("units", {}) | units
-    asked = _columns(frame, [responses] if isinstance(responses, str) else responses or (), source)
+    wanted = [responses] if isinstance(responses, str) else responses or ()
+    repeats = dict(_response_columns(frame, name, source) for name in wanted)
+    asked = list(dict.fromkeys(column for columns in repeats.values() for column in columns))
     chosen = _columns(frame, factors or list(space or ()), source)
     block = find_column(frame, block, source) if block else _block_column(frame, [*asked, *chosen])
     for name in [*asked, *chosen]:
@@ -82,7 +86,42 @@ def load_dataset(
     if (holds := named(frame, "holds")) and holds not in data:
         data["holds"] = labels(frame[holds]).str.casefold().isin(["true", "1", "yes", "wahr"])
     block = block if block in data else None
-    return Dataset(data, space, {name: units[name] for name in asked}, block, source, tuple(notes))
+    units |= {one: "" for columns in repeats.values() for one in columns[: len(columns) - 1] if units[one].isdigit()}
+    repeats = repeats or {name: [name] for name in asked}
+    if any(len(columns) > 1 for columns in repeats.values()):
+        data = _stacked(data, repeats, notes)
+    return Dataset(
+        data, space, {name: units[columns[0]] for name, columns in repeats.items()}, block, source, tuple(notes)
+    )
+
+
+def _response_columns(frame: pd.DataFrame, name: str, source: str) -> tuple[str, list[str]]:
+    """A response's name and its column; or, where `Ra` has none, the columns of its repeats: Ra1, Ra2, Ra3."""
+    try:
+        return (column := find_column(frame, name, source)), [column]
+    except InputError:
+        pattern = rf"{re.escape(fold(name))}[-_ .(]*(?:(?:rep\w*?|trial|run|[rn])[-_ ]*)?(\d+)\)?(?: ?[(\[].*|_\D+)?"
+        found = {column: int(match[1]) for column in frame if (match := re.fullmatch(pattern, fold(column)))}
+        if len(found) < 2 or sorted(found.values()) != list(range(1, len(found) + 1)):
+            raise
+        if len({unit_in_name(column) for column in found if not split_unit(column)[1].isdigit()}) > 1:
+            raise InputError(f"{source}: {', '.join(found)} differ in their units, so they are not repeats.") from None
+        return name, list(found)
+
+
+def _stacked(data: pd.DataFrame, repeats: dict[str, list[str]], notes: list[str]) -> pd.DataFrame:
+    """The table with a row for each repeat."""
+    count = max(map(len, repeats.values()))
+    stacked = data.drop(columns=[column for columns in repeats.values() for column in columns])
+    stacked = stacked.iloc[np.repeat(np.arange(len(data)), count)].copy()
+    for name, columns in repeats.items():
+        stacked[name] = np.pad(data[columns], ((0, 0), (0, count - len(columns))), constant_values=np.nan).ravel()
+        if len(columns) > 1:
+            notes.append(
+                f"Read {', '.join(columns)} as repeated runs of {name}. "
+                "If they are readings of one part, take their mean as the response."
+            )
+    return stacked
 
 
 def _columns(frame: pd.DataFrame, names: Sequence[str], source: str) -> list[str]:
@@ -125,7 +164,10 @@ def _roles(
     seen = pd.DataFrame({name: _roughly(frame[name]) if name in numeric else labels(frame[name]) for name in names})
     known = {*(asked or numeric[-1:]), *(measured & set(numeric))}
     aside |= {name: "never changes" for name in names if name not in known and _is_constant(frame[name], seen[name])}
-    chosen = find_factors(seen.drop(columns=list(aside), errors="ignore"), known, source)
+    if stated := [name for name in frame.attrs.get("factors", ()) if name in names and name not in asked]:
+        aside |= dict.fromkeys(set(names[: names.index(stated[0])]) - {*asked}, "describes the plan")
+    chosen = [name for name in stated if name not in aside]
+    chosen = chosen or find_factors(seen.drop(columns=list(aside), errors="ignore"), known, source)
     if not chosen:
         raise InputError(f"{source} has no column that looks like a factor; name each factor with --factor.")
     for name in set(chosen) & set(frame.attrs.get("unnamed", ())):

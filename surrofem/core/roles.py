@@ -1,5 +1,6 @@
 """Telling a table's factors from its responses and its bookkeeping, when no study says which is which."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -15,9 +16,11 @@ from surrofem.core.reading import cells
 SAMPLE = 2000  # rows that the statistical tests look at
 _COUNTED = "run|trial|test|exp|expt|experiment|sample|specimen|part|serial|row|obs|observation|case|std|standard"
 _BOOKKEEPING = {
-    "numbers the runs": rf"(({_COUNTED}) ?)?(no|nr|num|number|id|index|order)?|rep(licate|lication|eat)?|unnamed \d+",
-    "describes the plan": r"(pt|point) ?type|cent(er|re) ?(pt|point)|blocks?",
+    "numbers the runs": rf"(({_COUNTED}) ?)?(no|nr|num|number|id|index|order)?|unnamed \d+"
+    r"|(rep(licate|lication|eat|etition)?|wiederholung|wdh)( no| nr| number)?",
+    "describes the plan": r"(pt|point|space|build) ?type|cent(er|re) ?(pt|point)|blocks?|(row|run) status",
     "tells how a run went": "|".join(RESERVED),
+    "is stored by Minitab": r"(p?fits|[st]?resi|coef|p?snra|p?stde|lstd)( ?\d+)*",
     "holds notes": r"(.* )?(notes?|comments?|remarks?|description)",
     "holds dates": r"(.* )?(date|timestamp|datetime)|date .*",
 }
@@ -50,7 +53,28 @@ def bookkeeping(table: pd.DataFrame, responses: list[str]) -> tuple[dict[str, st
             measured.add(parent)
         elif not why and ({"sd", "stdev", "predicted"} & set(spelled[1:]) or _bounds_a_prediction(spelled, stems)):
             aside[name] = "is a spread or prediction"
+    for at, name in enumerate(names := [name for name in table if name not in aside][:12]):
+        if name in responses or not _numbers_settings(
+            table[name], table[names[at + 1 :]].drop(columns=responses, errors="ignore")
+        ):
+            break
+        aside[name] = "numbers the runs"
     return aside, measured
+
+
+def _numbers_settings(column: pd.Series, later: pd.DataFrame) -> bool:
+    """Whether a column counts 1, 2, 3... through the settings of two or more crossed factors, whatever its name."""
+    if column.dtype.kind not in "if" or column.min() != 1 or not 4 <= column.max() == column.nunique() <= SAMPLE:
+        return False
+    fixed = [
+        name
+        for name in later
+        if _is_setting(later[name]) and later[name].groupby(column.to_numpy()).nunique().max() == 1
+    ]
+    return any(
+        len(later[[one, other]].drop_duplicates()) >= later[one].nunique() + later[other].nunique()
+        for one, other in itertools.combinations(fixed, 2)
+    )
 
 
 def _bounds_a_prediction(spelled: list[str], stems: dict[tuple[str, ...], str]) -> bool:
@@ -182,6 +206,8 @@ def _is_factor(
     chance, outcome = _chance(column, table[factors]), bool(_OUTCOMES & set(words(name)))
     follows, past = chance < 1e-3, any(other in known for other in looks)
     if look.setting:
+        if not past and len(factors) > 1 and _is_orthogonal(table, name, factors):
+            return True  # a column of an orthogonal array follows the others' interactions by design
         if past or outcome:  # a score or a count, or else a factor
             return True if chance > 0.5 and not past else False if chance < 0.05 else None
         return None if follows and not later and len(factors) > 1 else True
@@ -208,6 +234,18 @@ def _is_factor(
     if drawn and (len(factors) > 1 or not later) and (follows or (len(spread) > 1 and not look.uniform)):
         return None
     return True  # drawn at random like the others, or observed like them
+
+
+def _is_orthogonal(table: pd.DataFrame, name: str, factors: list[str]) -> bool:
+    """Whether the `factors` fix a column, yet its levels meet theirs in proportion, give or take a run."""
+    settings = table[[*factors, name]].head(SAMPLE).drop_duplicates()
+    if settings.duplicated(factors).any() or settings[factors].nunique().max() > 7:
+        return False
+    for other in factors:
+        counts = pd.crosstab(settings[name].to_numpy(), settings[other].to_numpy()).to_numpy()
+        if np.abs(counts - np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()).max() > 0.7:
+            return False
+    return not _OUTCOMES & set(words(name))
 
 
 def _is_symmetric(column: pd.Series) -> bool:

@@ -19,14 +19,15 @@ from surrofem.core.reading.workbook import Sheet
 from surrofem.core.table_writer import FORMULA
 
 MOST_CELLS = 200_000_000  # of a table that is read whole
-_UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".gz", ".zip", ".json", ".toml", ".pdf", ".sfm", ".npz")
+_UNREAD = (".xlsb", ".ods", ".numbers", ".gz", ".zip", ".json", ".toml", ".pdf", ".sfm", ".npz")
 
 
 def read_table(path: Path | str, sheet: str | None = None) -> pd.DataFrame:
     """Read a CSV, TSV, xlsx or Parquet file. The index is each row's line, sheet row or (Parquet) number from 1.
 
     Columns of numbers come as numbers, and any other as text: take those into use with `columns.numbers`, which names
-    a cell that is wrong. `attrs` has `units` by column, `notes` for the user, and the `unnamed` columns.
+    a cell that is wrong. `attrs` has `units` by column, `notes` for the user, the `unnamed` columns, and the
+    `factors` if the file says which they are.
     """
     with blame_unreadable(path := Path(path)):
         if (file := _open(path, sheet)) is None:
@@ -83,11 +84,15 @@ def _open(path: Path, sheet: str | None) -> Delimited | Sheet | None:
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a table.")
     with path.open("rb") as file:
-        start = file.read(4)
-    if suffix in _UNREAD or start == b"\xd0\xcf\x11\xe0":
-        kind = f"{suffix} files" if suffix in _UNREAD else "old or password-protected workbooks"
+        start = file.read(64)
+    markup = (
+        start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<?xml", b"<html", b"<!doc", b"<table", b"<meta"))
+    )
+    if suffix in _UNREAD or markup or start.startswith(b"\xd0\xcf\x11\xe0"):
+        kind = "HTML or XML" if markup else "old (.xls) or password-protected workbooks"
+        kind = f"{suffix} files" if suffix in _UNREAD else kind
         raise InputError(f"{path}: surrofem does not read {kind}; save the table as .xlsx, .csv or .parquet.")
-    if suffix in (".xlsx", ".xlsm") or start == b"PK\x03\x04":
+    if suffix in (".xlsx", ".xlsm") or start.startswith(b"PK\x03\x04"):
         return Sheet(path, sheet)
     if sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet '{sheet}'.")
@@ -123,6 +128,9 @@ class _Columns:
         marks = set().union(*(survey.marks for survey in self._surveys))
         self._readings = {}
         self._attrs: dict[str, Any] = {"units": {}, "notes": list(self._file.layout.notes), "unnamed": [], "doubts": {}}
+        self._attrs["factors"] = [
+            name for at, name in enumerate(self._names) if name and at in self._file.layout.factors
+        ]
         for at, (name, survey) in enumerate(zip(self._names, self._surveys, strict=True)):
             if not name and not (survey.seen["number"] or survey.seen["not flag"] or survey.seen["text"]):
                 continue

@@ -104,7 +104,7 @@ def test_broken_files(tmp_path, text, message):
         read_table(saved(tmp_path, text))
 
 
-@pytest.mark.parametrize("name", ["a.xls", "a.ods", "a.xlsx", "a.parquet"])
+@pytest.mark.parametrize("name", ["a.ods", "a.xlsx", "a.parquet"])
 def test_other_and_damaged_formats(tmp_path, name):
     (tmp_path / name).write_bytes(b"nothing of the kind")
     with pytest.raises(InputError, match=r"save the table as|damaged"):

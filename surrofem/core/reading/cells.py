@@ -29,6 +29,7 @@ DATE = (
     rf"(?i)^(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}([ T].*)?|\d\d?:\d\d(:[\d.]+)?( ?[ap]m)?"
     rf"|\d\d?[-. ]+{_MONTH}([-. ]+\d+)?|{_MONTH}[-. ]+\d+(, \d+)?)$"
 )
+FORMULA_TEXT = r"^=[A-Z(]"  # other text that starts with = may be a name
 SHEET_ERROR = r"^(#[A-Z/0]+[!?]|#{3,}|Err:\d+)$"
 
 
@@ -70,11 +71,11 @@ def why_not_a_number(text: str) -> str:
     if re.match(SHEET_ERROR, text):
         return "which is a spreadsheet's error, not a number"
     if text.startswith("="):
-        return "a formula with no stored value; open the file in a spreadsheet and save it as it calculates"
+        return "a formula that was never calculated; open the file in a spreadsheet and save it as it calculates"
     return "which is not a number"
 
 
-def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
+def cast(cells: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
         cells[:64].cast(kind)  # a cast that fails is slow, so fail early
         return cells.cast(kind)
@@ -95,12 +96,12 @@ class Survey:
         self.seen["empty"] += cells.null_count
         if cells.null_count == len(cells):
             return None
-        if (floats := _cast(cells, pa.float64())) is None:
+        if (floats := cast(cells, pa.float64())) is None:
             self._add_written(cells, rows)
             return None
         self.seen["number"] += 1
         self.units.add("")
-        if (whole := _cast(cells, pa.int64()) if pc.all(pc.equal(pc.floor(floats), floats)).as_py() else None) is None:
+        if (whole := cast(cells, pa.int64()) if pc.all(pc.equal(pc.floor(floats), floats)).as_py() else None) is None:
             self.seen["fraction"] += 1
             for part in (cells[:64], cells):
                 if not self.seen["."]:
@@ -188,7 +189,7 @@ class Reading:
         if self.kind == "flag":
             return pc.equal(pc.utf8_lower(cells), "true")
         kind = pa.int64() if self.kind == "int" else pa.float64()
-        if not self.thousands and (plain := _cast(cells, kind) if plain is None else plain) is not None:
+        if not self.thousands and (plain := cast(cells, kind) if plain is None else plain) is not None:
             return plain.cast(kind, safe=False)
         cells = without_unit(tidy(cells))[0]
         for mark, other in (".,", ",."):

@@ -12,12 +12,15 @@ import pyarrow.compute as pc
 from surrofem.core.errors import InputError
 from surrofem.core.names import fold, known_unit, split_unit
 from surrofem.core.reading.cells import MISSING, are_numbers, matches, text_array
+from surrofem.core.reading.summaries import STATISTIC, find_summaries
 
 HEAD_ROWS = 200  # in which the header is looked for
-TAIL_ROWS = 50  # in which summaries and footnotes are looked for
+TAIL_ROWS = 50  # in which footnotes are looked for
 MOST_COLUMNS = 2000
-_STATISTIC = r"(grand |sub)?totals?|sum(me)?|mean|average|avg|mittelwert|median|st(an)?d(ard)?[. ]*(dev\w*)?|stdev|sd"
-_SUMMARY = re.compile(rf"(?:(?P<sure>{_STATISTIC})|min(imum)?|max(imum)?|range|count|n|variance)\.?( ?\(.*\))?:?")
+_SUMMARY = re.compile(rf"(?:(?P<sure>{STATISTIC})|min(imum)?|max(imum)?|range|count|n|variance)\.?( ?\(.*\))?:?")
+_MINITAB = re.compile(r"C\d+(-[TD])?")
+_DESIGN_EXPERT = re.compile(r"(Factor|Component|Response) \d+")
+LETTERED = re.compile(r"([A-Za-z]|R\d+): ?(?=\S)")  # as Design-Expert writes a name: A:speed
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells without spaces around them
 
@@ -48,6 +51,7 @@ class Layout:
     units: list[str]
     last: int
     notes: dict[str, None] = field(default_factory=dict)  # in order, each once
+    factors: list[int] = field(default_factory=list)  # the columns that the file itself calls factors
 
 
 def find_layout(head: Iterable[Row], source: str, word: str) -> Layout:
@@ -61,10 +65,18 @@ def find_layout(head: Iterable[Row], source: str, word: str) -> Layout:
     number, filled = are_numbers(text).reshape(-1, width), matches(text, ".").reshape(-1, width)
     worded = ~number & ~matches(text, MISSING).reshape(-1, width)
     at = _header_row([row for row, _ in rows], number, filled, worded)
+    captions = next((row for row in range(min(len(rows) - 2, (at or 0) + 1)) if _has_captions(rows, row, number)), None)
+    at = at if captions is None else captions + 1
     if at is None:
         raise InputError(f"{source} has no header; put a {word} with the name of each column above the values.")
     last, header = rows[at]
     layout = Layout([header[0].removeprefix("# "), *header[1:]], [""] * len(header), last)
+    if captions is not None:
+        layout.factors = [column for column, cell in enumerate(rows[captions][1]) if cell.startswith(("Fac", "Com"))]
+    letters = [match[1].upper() for name in header if (match := LETTERED.match(name))]
+    bare = [name[match.end() :] if (match := LETTERED.match(name)) else name for name in layout.header]
+    if (layout.factors or letters[:2] == ["A", "B"]) and len(set(bare)) == len(set(layout.header)):
+        layout.header = bare
     if at + 1 < len(rows):
         below = rows[at + 1][1] + [""] * width
         numeric = ~(worded[at + 2 :].sum(axis=0) > number[at + 2 :].sum(axis=0))
@@ -74,10 +86,19 @@ def find_layout(head: Iterable[Row], source: str, word: str) -> Layout:
         over_numbers = (worded[at + 1] & numeric & number[at + 2 :].any(axis=0)).sum()
         if number[at + 1].any() and not (only_ones and units > 1):
             return layout
-        if (units and (over_numbers or units == len(said))) or (over_numbers > 1 and not re.search(r"\d", said[0])):
+        by_place = (layout.factors and over_numbers) or (over_numbers > 1 and not re.search(r"\d", said[0]))
+        if by_place or (units and (over_numbers or units == len(said))):
             layout.units = [_unit(cell) for cell in below[: len(header)]]
             layout.last = rows[at + 1][0]
     return layout
+
+
+def _has_captions(rows: list[Row], at: int, number: np.ndarray) -> bool:
+    """Whether a row is the line that Minitab (C1, C2-T) or Design-Expert (Factor 1) puts above the names."""
+    said, names = ([cell for cell in cells if cell] for _, cells in rows[at : at + 2])
+    captions = all(map(_MINITAB.fullmatch, said)) or sum(bool(_DESIGN_EXPERT.fullmatch(cell)) for cell in said) > 1
+    units = sum(bool(known_unit(cell) or cell[0] in "([") and len(cell) > 1 for cell in names)
+    return captions and len(said) > 1 and not number[at + 1].any() and 2 * units < len(names) >= len(said) / 2
 
 
 def _unit(cell: str) -> str:
@@ -100,20 +121,32 @@ def _header_row(numbers: list[int], number: np.ndarray, filled: np.ndarray, word
 
 
 def body(chunks: Iterable[Chunk], layout: Layout, source: str, word: str) -> Iterator[Chunk]:
-    """The rows of data: without empty rows, repeats of the header, and summaries or footnotes at the end."""
+    """The rows of data: without empty rows, repeats of the header, summaries, and footnotes at the end."""
     held: Chunk | None = None
+    entire = True
     for chunk in (_without_fillers(chunk, layout) for chunk in chunks):
         if held is not None and min(len(held.rows), len(chunk.rows)) <= TAIL_ROWS:
             cells = pa.concat_tables([held.cells, chunk.cells])
             chunk = Chunk(cells, np.r_[held.rows, chunk.rows], np.r_[held.widths, chunk.widths])
         elif held is not None:
+            entire = False
             yield _whole(held, source)
         held = chunk
     if held is not None:
-        end = _end_of_data(held)
-        if end < len(held.rows):
-            layout.notes[f"Left out the summary or notes under the table, from {word} {held.rows[end]} on."] = None
-        yield _whole(held.keep(np.arange(len(held.rows)) < end), source)
+        kept = np.arange(len(held.rows)) < _end_of_data(held)
+        summaries, doubtful = find_summaries(held.cells.columns) if entire else ([], [])
+        kept[summaries] = False
+        if not kept.all():
+            layout.notes[f"Left out as summaries or notes, not runs: {listed(held.rows[~kept], word)}."] = None
+        if doubtful := [at for at in doubtful if kept[at]]:
+            rows = listed(held.rows[doubtful], word)
+            layout.notes[f"Kept as a run, though it equals a statistic of the runs above: {rows}."] = None
+        yield _whole(held.keep(kept), source)
+
+
+def listed(rows: Sequence[int] | np.ndarray, word: str) -> str:
+    more = f" and {len(rows) - 10:,} more" if len(rows) > 10 else ""
+    return f"{word}{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:10]))}{more}"
 
 
 def _without_fillers(chunk: Chunk, layout: Layout) -> Chunk:
