@@ -252,3 +252,15 @@ def test_a_factor_that_changes_only_between_blocks_is_unknown_and_nothing_else(l
     assert said == ["whole changes only along with the blocks, so its own effect is unknown."]
     assert found.real["p"].filter(regex=r"^whole[^*]*$").isna().all()
     assert not any("whole" in axes.get_xlabel() for _, figure in analysis_figures(found) for axes in figure.axes)
+
+
+def test_a_sound_neighbour_of_an_outlier_is_not_named():
+    table = pd.DataFrame({"a": [*np.linspace(0, 1, 40), 6, 6]})
+    table["y"] = table.a + np.random.default_rng(0).normal(0, 0.01, 42)
+    table.loc[41, "y"] += 3
+    found = surrofem.analyze(table, "y", ["a"], "linear")
+    assert (found.rows["studentised"].abs() > found.fit.outlier_limit()).sum() == 2
+    assert found.outliers["observed"].tolist() == [table.y[41]]
+    table.loc[[5, 41], "y"] += [3, -3]
+    table.loc[30, "y"] -= 3.1
+    assert set(surrofem.analyze(table, "y", ["a"], "linear").outliers["observed"]) == {table.y[5], table.y[30]}

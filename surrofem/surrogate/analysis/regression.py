@@ -12,6 +12,7 @@ from surrofem.surrogate.analysis.choice import LEAST_FOR_LENTH
 from surrofem.surrogate.analysis.layout import Layout
 
 ALPHA = 0.05
+MOST_SIFTED = 200  # suspected outliers
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,27 @@ class Regression:
         step = next((10.0**-places for places in range(9) if (self.values.round(places) == self.values).all()), 0)
         others = np.maximum(self.error - scaled**2, 1e-12 * self.error) / (self.error_df - 1)
         return scaled / np.sqrt(np.maximum(others, min(step**2 / 12, self.sd**2)))
+
+    def outliers(self) -> list[int]:
+        """The rows past the limit, worst first, less those that are so only because a worse one pulls the fit."""
+        sizes = np.nan_to_num(np.abs(self.studentised()))
+        rows = np.argsort(-sizes, kind="stable")[: (sizes > self.outlier_limit()).sum()]
+        if not 1 < len(rows) <= MOST_SIFTED:
+            return [int(row) for row in rows]
+        basis = self.layout.matrix[rows][:, self.layout.kept] @ self.root * math.sqrt(self.weight)
+        free, residuals = np.eye(len(rows)) - basis @ basis.T, self.residuals[rows] * math.sqrt(self.weight)
+        error, df, found = self.error, self.error_df, list[int]()
+        for at, row in enumerate(rows):
+            if free[at, at] > 1e-9:  # or else the fit cannot tell this row from a worse one
+                square = residuals[at] ** 2 / free[at, at]
+                noise = max(error - square, 1e-12 * self.error) / max(df - 1, 1)
+                if found and square <= self.outlier_limit() ** 2 * noise:
+                    continue
+                share = free[:, at] / free[at, at]  # the fit without this row
+                residuals, free = residuals - share * residuals[at], free - np.outer(share, free[at])
+                error, df = error - square, df - 1
+            found.append(int(row))
+        return found
 
     def outlier_limit(self) -> float:
         """The studentised residual that clean, normal data pass in one table out of twenty (Bonferroni)."""

@@ -44,8 +44,7 @@ class Analysis:
         columns = {"observed": fit.values, "fitted": fit.values - fit.residuals, "residual": fit.residuals}
         columns |= {"studentised": fit.studentised(), "leverage": fit.leverage}
         self.rows = pd.DataFrame(columns, index=runs.table.index)
-        suspect = self.rows[self.rows["studentised"].abs() > fit.outlier_limit()]
-        self.outliers = suspect.sort_values("studentised", key=abs, ascending=False)
+        self.outliers = self.rows.iloc[fit.outliers()]
 
         wider = with_interactions(layout)
         estimated = {*self.coded.index[1:]}
