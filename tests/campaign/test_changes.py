@@ -88,6 +88,23 @@ CASES = {
         ["sh", "../lib/s.sh"],
         {"lib/s.sh": '. "$(dirname "$0")/settings"; echo y = $K', "lib/settings": "K=VALUE"},
     ),
+    "data named like a log": (None, {"lib/k.out": "VALUE"} | function("k = lambda: open('TOP/lib/k.out').read()")),
+    "include named like a log": (
+        ["follow", "job.inp"],
+        {"bin/follow": FOLLOW, "study/job.inp": "*INCLUDE, INPUT=TOP/lib/mesh.out\n", "lib/mesh.out": "y = VALUE"},
+    ),
+    "data among work packages": (
+        None,
+        {"work-packages/k": "VALUE"} | function("k = lambda: open('k/segakcap-krow/POT'[::-1]).read()"),
+    ),
+    "modules among work packages": (
+        ["sh", "-c", "PYTHONPATH=TOP/work-packages python3 -SB s.py"],
+        {
+            "study/s.py": "import law\nprint('y =', law.K)",
+            "work-packages/law.py": "from steel import K",
+            "work-packages/steel.py": "K = VALUE",
+        },
+    ),
     "folder": (["sh", "-c", "cat $0/*/*", "TOP/lib"], {"lib/deep/k": "y = VALUE"}),
     "folder in an option": (
         ["scan", "--tables=TOP/lib"],

@@ -26,8 +26,9 @@ Files = Mapping[str, tuple[bytes, bool]]
 Reply = dict[str, Any]
 
 LOOK_SECONDS, IDLE_LOOKS = 0.05, 100
-SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/", "/usr/lib", "/lib", "/usr/share/zoneinfo", "/usr/bin/", "/bin/")
-_INSTALLED = re.compile(r"-packages|[/\\]\.(cache|matplotlib)[/\\]|[/\\]fonts[/\\]")
+SYSTEM: tuple[str, ...] = ("/proc/", "/sys/", "/dev/", "/etc/", "/run/user/", "/lib/", "/lib64/", "/bin/")
+SYSTEM += ("/usr/lib", "/usr/bin/", "/usr/share/zoneinfo")
+_INSTALLED = re.compile(r"(site|dist)-packages|[/\\]\.(cache|matplotlib)[/\\]|[/\\]fonts[/\\]")
 _EVENTS = frozenset(
     ["open", "import", "ctypes.dlopen", "sqlite3.connect", "subprocess.Popen", "os.listdir", "os.scandir"]
 )

@@ -31,6 +31,7 @@ _REDIRECTED = re.compile(r"""(?:>>?|\btee(?: -a)?)\s*(?:"[^"]*"|'[^']*'|[^\s;|&]
 _WORDS = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|([^\s=;,<>|&"'()`]+)""")
 _PIECES = re.compile(r"""[^\s=;,<>|&"'()`]+""")
 _INCLUDE = re.compile(rb"include|input|[/\\]")
+_INCLUDE_CARD = re.compile(rb"include|input")
 _OWN_PLACE = re.compile(r"__file__|argv\[0\]|\$\{?0|BASH_SOURCE|%~dp0|PSScriptRoot|mfilename")
 _WRITING = re.compile(r"save\w*|to_\w+|write_(text|bytes)|\w*FileHandler")
 _SCRIPTS = (".sh", ".bash", ".bat", ".cmd", ".ps1", ".m", ".jl", ".r", ".pl", ".js", ".tcl")
@@ -42,6 +43,7 @@ class Inputs:
     def __init__(self, folder: Path, copied: Collection[Path], command: Sequence[str]) -> None:
         self.found: dict[str, Path] = {}
         self._folder, self._copied = folder, set(copied)
+        self._included: set[str] = set()  # names that a deck includes, which are no logs whatever their ending
         self._followed: set[Path] = set(copied)
         self._search = [Path(entry).absolute() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
         self._installed = [Path(entry) for entry in site.getsitepackages() if Path(entry).is_dir()]
@@ -84,7 +86,10 @@ class Inputs:
             self._names(label, _words(_REDIRECTED.sub(" ", _wild(text))), bases, programs=True)
             surroundings = bool(_OWN_PLACE.search(text))
         else:
-            self._names(label, _deck_words(content), [path.parent] if in_place else [])
+            words = _deck_words(content)
+            if any(is_log(Path(word)) for word in words):
+                self._included |= {Path(word).name for word in _deck_words(content, _INCLUDE_CARD)}
+            self._names(label, words, [path.parent] if in_place else [])
             surroundings = False
         added = itertools.islice(reversed(self.found), len(self.found) - before)
         named = any(not name.startswith((MODULE, PACKAGE, PROGRAM)) for name in added)
@@ -120,7 +125,7 @@ class Inputs:
                 top = name.partition("/")[0].removesuffix(".py")
                 if top in _LIBRARIES or module in self._followed:
                     continue
-                if "-packages" in str(module):
+                if {"site-packages", "dist-packages"} & set(module.parts):
                     for record in (module, *root.glob(f"{glob.escape(top)}-*.dist-info/METADATA")):
                         self.found.setdefault(f"{PACKAGE}{name} {record.name}", record)
                 else:
@@ -174,7 +179,8 @@ class Inputs:
             path = Path(os.path.normpath(match))
             name = f"{label} {'/'.join(path.parts[-2:])}" if "*" in pattern else label
             if not path.is_dir():
-                if not (is_log(path) or ("*" in pattern and _is_ours(path)) or _is_plumbing(path)):
+                log = is_log(path) and path.name not in self._included
+                if not (log or ("*" in pattern and _is_ours(path)) or _is_plumbing(path)):
                     self._add(name, path)
             elif folders and "*" not in pattern:
                 self._walk(name, path)
@@ -250,13 +256,13 @@ def _words(text: str) -> list[str]:
     ]
 
 
-def _deck_words(content: bytes) -> list[str]:
+def _deck_words(content: bytes, sign: re.Pattern[bytes] = _INCLUDE) -> list[str]:
     """The words of the lines of an input file that include another or hold a path."""
     if b"\0" in content[:4096]:
         content = decode(content).encode()
     lowered, end = content.lower(), 0
     lines: list[bytes] = []
-    while len(lines) < MOST_FILES and (found := _INCLUDE.search(lowered, end)):
+    while len(lines) < MOST_FILES and (found := sign.search(lowered, end)):
         start = lowered.rfind(b"\n", 0, found.start()) + 1
         end = lowered.find(b"\n", found.end()) % (len(lowered) + 1)
         if lowered[start:end].rstrip().endswith((b"include", b",")):  # the name is on the next line

@@ -14,7 +14,7 @@ from surrofem.campaign.external.attempts import finish, last_finished
 from surrofem.campaign.external.command import Command
 from surrofem.campaign.external.function import Function
 from surrofem.campaign.external.hosts import STOPPED, Hosts
-from surrofem.campaign.external.inputs import Inputs, is_log
+from surrofem.campaign.external.inputs import Inputs
 from surrofem.campaign.external.outputs import OutputError, Run, explain, judge, named, read_outputs
 from surrofem.campaign.external.spec import OUTPUTS, CommandSpec, PythonSpec
 from surrofem.core.errors import InputError, SurrofemError
@@ -87,7 +87,7 @@ class ExternalSimulator:
         seen = self._solver.seen if isinstance(self._solver, Function) else []
         taken = [seen.pop() for _ in range(len(seen))]
         written = {name for name, writes in taken if writes}
-        return {name for name, writes in taken if not (writes or is_log(Path(name)))}, written
+        return {name for name, writes in taken if not writes}, written
 
     def miswritten(self, point: Point) -> bool:
         return isinstance(self._solver, Command) and self._solver.miswritten(point)
