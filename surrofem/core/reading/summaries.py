@@ -197,7 +197,8 @@ def _search(table: _Table) -> tuple[list[int], list[int]]:
         held = [one for one, marked, _ in block if not marked]
         above = np.flatnonzero(table.runs[:row])
         groups = [above, *([above[above >= start]] if start else []), *([np.r_[above, held]] if held else [])]
-        verdict = _judge(table, row, [group for group in groups if len(group) > 1], bool(block), row > last - 12)
+        follows = any(marked or sure for _, marked, sure in block)
+        verdict = _judge(table, row, [group for group in groups if len(group) > 1], follows, row > last - 12)
         if verdict:
             block.append((row, *verdict))
             table.runs[row] = False
@@ -233,6 +234,7 @@ def _judge(table: _Table, row: int, groups: list[np.ndarray], follows: bool, lat
         return True, _SURE
     if label and not table.numeric[column] and (table.alike(row, column).sum() > 1 or len(groups[0]) < 4):
         whole = [(match, size) for match, size in whole if match.telling and (match.chance < 0.2 or match.odd)]
+        whole = [(match, size) for match, size in whole if follows or match.statistic in ("mean", "sum")]
     foreign = misplaced or (marked and label and 2 * len(pc.unique(table.columns[column])) < row)
     if foreign and any(match.statistic == "mean" and size > 3 for match, size in whole):
         return True, _SURE
