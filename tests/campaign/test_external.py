@@ -246,3 +246,10 @@ def test_a_solver_in_the_background_is_read_when_it_ends(make, tmp_path, start):
 def test_an_idle_server_does_not_hold_up_a_run_for_ever(make, tmp_path):
     simulator = make({}, command=["sh", "-c", "sleep 99 & echo y = 1"], outputs=Y, timeout=60)
     assert simulator.solve({"x": 0}, tmp_path / "run", 0).values == {"y": 1}
+
+
+@pytest.mark.parametrize("keys", [{}, {"command": ["sh", "job.sh"], "outputs": Y}])
+def test_a_failure_names_the_file_that_was_not_listed(make, tmp_path, keys):
+    model = "import pathlib\nf = lambda x: (pathlib.Path(__file__).parent / 'data/k.txt').read_text()"
+    simulator = make({"model.py": model, "job.sh": "cat data/k.txt", "data/k.txt": "y = 1"}, **keys)
+    assert "'data/k.txt', list it in simulator.files" in simulator.solve({"x": 0}, tmp_path / "run", 0).reason

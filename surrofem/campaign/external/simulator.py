@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import re
 import threading
 import weakref
 from collections.abc import Sequence
@@ -16,7 +18,7 @@ from surrofem.campaign.external.function import Function
 from surrofem.campaign.external.hosts import STOPPED, Hosts
 from surrofem.campaign.external.inputs import Inputs
 from surrofem.campaign.external.outputs import OutputError, Run, explain, judge, named, read_outputs
-from surrofem.campaign.external.spec import OUTPUTS, CommandSpec, PythonSpec
+from surrofem.campaign.external.spec import INPUTS, LOG, OUTPUTS, CommandSpec, PythonSpec
 from surrofem.core.errors import InputError, SurrofemError
 
 Point = dict[str, Any]
@@ -134,7 +136,17 @@ class ExternalSimulator:
             (run,) = self._attempt(hosts, [point], folder, [seed])
             if run.status == "ok" or hosts.closed:
                 break
-        return run
+        return run if run.status != "failed" else Run("failed", self._left_behind(run.reason) + run.reason)
+
+    def _left_behind(self, reason: str) -> str:
+        """Advice, where a failure names a file that lies in the study's folder but is not copied to a run's."""
+        snapshot = self._solver._snapshot
+        for word in re.findall(r"[\w./-]+\.\w+", reason.replace("\\", "/")):
+            name = word.rpartition("/source/")[2].removeprefix("./")
+            known = name in (*snapshot.files, INPUTS, LOG, OUTPUTS, *(one.file for one in self._patterns.values()))
+            if not (known or name.startswith("/")) and os.path.isfile(self._folder / name):  # noqa: PTH113
+                return f"if the solver reads '{name}', list it in simulator.files: "
+        return ""
 
     def _attempt(self, hosts: Hosts, points: Sequence[Point], folder: Path, seeds: Sequence[int]) -> list[Run]:
         """A run for each point, or one failure for them all."""
