@@ -49,6 +49,7 @@ def workbook(folder, **sheets):
         CLEAN.replace("-", "\u2212"),
         CLEAN.replace("\n", ",\n\n"),
         CLEAN.replace("000", "000 rpm"),
+        CLEAN.replace("\n", "\n$", 3),
         CLEAN.replace("y\n", "y\nrpm,,[mm]\n"),
         "Trial of May\nOperator:,Ann\n\n" + CLEAN,
         CLEAN + ",,\nMean,,0.29\nMax,,2.25\nMeasured on line 2\n",

@@ -41,6 +41,7 @@ def tidy(cells: pa.Array) -> pa.Array:
     """Cells with typographic minus signs made plain, and without spaces or apostrophes between thousands."""
     cells = pc.replace_substring_regex(cells, r"[\x{2212}\x{2010}-\x{2014}]", "-")
     cells = pc.replace_substring_regex(cells, r"^([+-]) +(\d)", r"\1\2")
+    cells = pc.replace_substring_regex(cells, r"^(-?)([$€£]) ?([\d.,]*\d)$", r"\1\3 \2")  # a currency is a unit
     if (spaced := matches(cells, _SPACED)).any():
         cells = pc.if_else(spaced, pc.replace_substring_regex(cells, r"[^\d.,+-]", ""), cells)
     return cells

@@ -47,7 +47,7 @@ def _numbers(text: pa.Array) -> np.ndarray:
         text = pc.if_else(cells.are_numbers(text), text, None)
         values = cells.Reading("float").convert(text)
     found = np.asarray(values, float)
-    if ((abs(found) >= 100) & (found % 1 == 0)).any():  # 1.200 beside 800
+    if ((abs(found) >= 100) & (found == np.floor(found))).any():  # 1.200 beside 800
         found = np.where(cells.matches(text, r"^-?[1-9][.,]\d{3}$"), np.round(1000 * found), found)
     return np.where(abs(found) < 1e100, found, np.nan)
 
