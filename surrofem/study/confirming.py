@@ -24,6 +24,7 @@ from surrofem.surrogate.training import points_of
 ALTERNATIVES = 4
 OVERCORRECTION = 1.5  # of each miss, so that the next try lands on the safe side of a constraint
 SHUNNED = 0.1  # of each range, around a run that gave no result
+REFUTING = 0.05  # a miss of this share of the value refutes a model, if it lies outside the interval
 FRONT_ROUNDS = 3
 SMOOTHED = 1000  # of a noisy solver's runs, at most, are modelled to choose among them
 
@@ -59,6 +60,21 @@ def confirm_optimum(
         shift += (OVERCORRECTION if found.feasible else 1) * miss
         if np.allclose(miss, 0) or not _breaks_a_constraint(solved, solver, goal):
             shunned = np.vstack([shunned, points_of(point, space)])
+
+
+def refuted(solver: Solver, model: Surrogate, goal: OptimizeSpec) -> list[str]:
+    """The goal's responses that the model missed by far in most solved runs, so that its optimum means nothing."""
+    solved = solver.solved
+    if solved is None or solver.study.simulator.noisy or not len(runs := solved[solved["status"] == "ok"]):
+        return []
+    said, low, high = model.interval(points_of(runs, model.space))
+    true = runs.reindex(columns=model.responses).to_numpy(float)
+    far = ((true < low) | (true > high)) & (np.abs(true - said) > REFUTING * np.abs(true))
+    return [
+        name
+        for name, share in zip(model.responses, far.mean(axis=0), strict=True)
+        if share > 0.5 and name in goal.names
+    ]
 
 
 def repeat_optimum(solver: Solver, goal: OptimizeSpec, found: Optimum, repeats: int, seed: int) -> tuple[Optimum, str]:

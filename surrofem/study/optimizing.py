@@ -19,7 +19,7 @@ from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of, planned_evaluations, search
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Baseline, Findings
-from surrofem.study.confirming import confirm_front, confirm_optimum, repeat_optimum
+from surrofem.study.confirming import confirm_front, confirm_optimum, refuted, repeat_optimum
 from surrofem.study.evaluators import Solver, check_model, inside, modelled, stand_in, tested_space
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.own_model import setting_keys
@@ -176,7 +176,13 @@ def _solved_optimum(
         solver.note(found.runs.tail(found.optimum.evaluations), found.optimum.evaluations)
         return replace(findings, optimum=found.optimum, predicted=found.predicted)
     assert model is not None
+    end = solver.runs + budget
     confirm_optimum(solver, model, goal, budget, lambda evaluate: _search(evaluate, space, goal, seed, None, False))
+    if wrong := refuted(solver, model, goal):
+        note = f"The solver contradicts the model's {', '.join(wrong)}; the model may be of an earlier solver."
+        findings = replace(findings, notes=(*findings.notes, note))
+        if solver.runs < end:
+            return _solved_optimum(solver, goal, replace(findings, route="adaptive"), end - solver.runs, seed, None)
     return replace(findings, optimum=best_of(solver.solved, space, goal))
 
 
