@@ -20,6 +20,7 @@ HOST, SOLVER, CHILD, DETACHED, EDITOR, ITS_CHILD = range(US + 1, US + 7)
         (None, HOST, {SOLVER, CHILD, DETACHED}),
         ((EDITOR, 90, set()), 0, {SOLVER, CHILD, DETACHED}),  # the host died, and its id went to another program
     ],
+    ids=range(4),  # process ids differ between test workers
 )
 def test_a_reused_id_brings_no_stranger_into_the_family(monkeypatch, host, editors_parent, ended):
     table = {  # parent, time of creation, variables
