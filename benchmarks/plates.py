@@ -30,7 +30,7 @@ def remeshed(section: dict[str, Any], mesh: dict[str, Any], values: dict[str, fl
 
     from surrofem.core.schema import parse
     from surrofem.fem.simulator import FixtureSimulator
-    from surrofem.fem.spec import FixtureSpec
+    from surrofem.fem.spec.fixture import FixtureSpec
 
     simulator = FixtureSimulator(parse(FixtureSpec, section | {"mesh": mesh}, "simulator", list(values)))
     [row] = simulator.simulate(pd.DataFrame([values])).table.to_dict("records")

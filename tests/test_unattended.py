@@ -12,8 +12,8 @@ import surrofem
 
 MESHING = """
 import os, signal
-from surrofem.fem.free_mesh import free_mesh
-from surrofem.fem.outline import Shape
+from surrofem.fem.mesh.free_mesh import free_mesh
+from surrofem.fem.mesh.outline import Shape
 got = []
 signal.signal(signal.SIGHUP, signal.SIG_IGN)
 signal.signal(signal.SIGTERM, lambda *_: got.append("stop"))
@@ -50,3 +50,19 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "The layout holds" in done.stdout
+
+
+def test_a_kernel_is_compiled_again_when_a_module_that_it_uses_changes(tmp_path):
+    stage = tmp_path / "surrofem" / "stage"
+    (core := tmp_path / "surrofem" / "core").mkdir(parents=True)
+    stage.mkdir()
+    (tmp_path / "surrofem" / "__init__.py").touch()
+    shutil.copy(Path(surrofem.__file__).parent / "core" / "compiling.py", core)
+    (stage / "kernel.py").write_text(
+        "from surrofem.core.compiling import compiler\nfrom surrofem.stage.lanes import WIDTH\n"
+        "@compiler()\ndef width():\n    return WIDTH\n"
+    )
+    command = [sys.executable, "-c", "from surrofem.stage.kernel import width; print(width())"]
+    for width in ("8", "16"):
+        (stage / "lanes.py").write_text(f"WIDTH = {width}\n")
+        assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout.strip() == width

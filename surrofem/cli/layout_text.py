@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from surrofem.cli.printing import listing
-from surrofem.fem.answers import Assessment
+from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.solution import Solution
 
 

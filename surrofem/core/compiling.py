@@ -1,9 +1,15 @@
 """Compiling kernels with numba, and keeping them on disk for the next command."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from numba import njit
+
+_ROOT = Path(__file__).parents[2]
 
 
 def compiler(**options: Any) -> Callable[..., Any]:
@@ -11,9 +17,20 @@ def compiler(**options: Any) -> Callable[..., Any]:
     options |= {"nogil": True, "error_model": "numpy"}
 
     def compiled(function: Callable[..., Any]) -> Any:
+        # numba notices a change only in the kernel's own file, but keeps each name's machine code apart.
+        function.__qualname__ += f"_{hashlib.sha256(b''.join(_sources(function.__module__))).hexdigest()[:8]}"
         try:
             return njit(cache=True, **options)(function)
         except RuntimeError:  # no folder can be written, as in a read-only container, so each process compiles
             return njit(**options)(function)
 
     return compiled
+
+
+@cache
+def _sources(module: str) -> list[bytes]:
+    """The text of a module, and of all that it imports from its own stage, such as `surrofem.fem`."""
+    path, stage = _ROOT.joinpath(*module.split(".")).with_suffix(".py"), ".".join(module.split(".")[:2])
+    text = path.read_bytes() if path.is_file() else b""
+    imported = re.findall(rf"(?m)^from ({re.escape(stage)}[\w.]*) import", text.decode())
+    return sorted({text}.union(*map(_sources, imported)))

@@ -10,8 +10,9 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from surrofem.core.errors import InputError
-from surrofem.fem import problems
-from surrofem.fem.elasticity import rigid_motions
+from surrofem.fem.contact import problems
+from surrofem.fem.contact.margins import margins
+from surrofem.fem.elastic.elasticity import rigid_motions
 from surrofem.fem.solution import Layout
 
 _RIGID = 1e12  # a rigid locator's spring, in units of Young's modulus x thickness
@@ -61,11 +62,9 @@ def read_calculix(layout: Layout, dat: str) -> CalculixResult:
     extremes = {
         "max_deformation_um": np.linalg.norm(displacements, axis=2).max(),
         "surface_error_um": max(surface, default=0),
-        "min_reaction_N": normal[:, : channels.locators].min(),
-        "slip_margin_N": (layout.loading.friction * normal - np.abs(shear))[:, channels.rough].min(initial=np.inf),
-        "min_clamp_force_N": normal[:, channels.screws].min(initial=np.inf),
     }
-    responses = {name: float(value) for name, value in extremes.items() if name in layout.spec.responses}
+    extremes |= {name: one.min() for name, one in margins(channels, normal, shear, layout.loading.friction[0]).items()}
+    responses = {name: float(value) for name, value in extremes.items()}
     return CalculixResult(responses, normal, shear, displacements)
 
 
@@ -75,16 +74,13 @@ def _pad_loads(layout: Layout) -> sp.csc_array:
     if pads.problem[0] != problems.OK:
         raise _invalid(layout, pads.problem[0])
     loads = model.track_loads @ pads.as_matrix(model.track_loads.shape[1])
-    if np.linalg.matrix_rank(loads[:, : model.channels.early].T @ rigid_motions(model.mesh), tol=1e-9) < 3:
+    if np.linalg.matrix_rank(loads[:, : model.channels.on_locators].T @ rigid_motions(model.mesh), tol=1e-9) < 3:
         raise _invalid(layout, problems.FREE)
     return loads
 
 
 def _invalid(layout: Layout, problem: int) -> InputError:
-    geometry = layout.model.geometry
-    names = [contact.name for contact in geometry.contacts] + [zone.name for zone in geometry.zones]
-    reason = problems.describe(int(problem), names)
-    return InputError(f"the layout is invalid: {reason}.")
+    return InputError(f"the layout is invalid: {layout.model.describe(problem)}.")
 
 
 def _part(layout: Layout) -> Iterator[str]:
@@ -119,11 +115,11 @@ def _springs(layout: Layout) -> Iterator[str]:
         kind = "shear" if channels.shear[index] else "normal" if give else "normal, rigid"
         yield f"** {json.dumps(layout.spec.contacts[channels.contact[index]].name)[:100]}: {kind}"
         yield from ("*NODE, NSET=SEATS", f"{seat},0.,0.", "*NODE, NSET=GROUND", f"{ground},100.,0.")
-        element, directions = ("SPRING2", "1,1") if index < channels.early else ("SPRINGA", "")
+        element, directions = ("SPRING2", "1,1") if index < channels.on_locators else ("SPRINGA", "")
         yield from (f"*ELEMENT, TYPE={element}, ELSET={name}", _row([len(mesh.cells) + index + 1, seat, ground]))
         yield from (f"*SPRING, ELSET={name}", directions, _real(1000 / (give or loading.scale[0] / _RIGID)))
     yield from ("*BOUNDARY", "SEATS,2,3", "GROUND,2,3")
-    yield from (f"{_ground(layout, index)},1,1" for index in range(channels.early))
+    yield from (f"{_ground(layout, index)},1,1" for index in range(channels.on_locators))
 
 
 def _ground(layout: Layout, spring: int) -> int:
@@ -133,10 +129,10 @@ def _ground(layout: Layout, spring: int) -> int:
 def _tighten(layout: Layout) -> Iterator[str]:
     """A clamp's springs carry nothing while their ground nodes are free, so CalculiX finds where they come to rest."""
     channels = layout.model.channels
-    if late := range(channels.early, channels.supports):
+    if springs := range(channels.on_locators, channels.supports):
         yield "** The clamps are tight: their springs' ground nodes stay where the first step left them."
         yield "*BOUNDARY, FIXED"
-        yield from (f"{_ground(layout, index)},1,1" for index in late)
+        yield from (f"{_ground(layout, index)},1,1" for index in springs)
 
 
 def _equations(layout: Layout, springs: sp.csc_array) -> Iterator[str]:

@@ -4,13 +4,15 @@ from functools import cached_property
 
 import numpy as np
 
-from surrofem.fem.clearance import Barriers
-from surrofem.fem.elasticity import Elasticity
-from surrofem.fem.geometry import Geometry, build_mesh
-from surrofem.fem.loading import Loading
-from surrofem.fem.pads import Pads, place_pads
-from surrofem.fem.states import plan_machining
-from surrofem.fem.tracks import lay_tracks, with_shear
+from surrofem.fem.contact.clearance import Barriers
+from surrofem.fem.contact.pads import Pads, place_pads
+from surrofem.fem.contact.problems import describe
+from surrofem.fem.contact.tracks import lay_tracks, with_shear
+from surrofem.fem.elastic.elasticity import Elasticity
+from surrofem.fem.machining.states import plan_machining
+from surrofem.fem.mesh.build import build_mesh
+from surrofem.fem.spec.geometry import Geometry
+from surrofem.fem.spec.loading import Loading
 
 
 class Model:
@@ -34,6 +36,12 @@ class Model:
             return pads
         first, span, weight = (np.take(array, self.channels.contact, axis=1) for array in pads[:3])
         return Pads(first + self._shifts, span, weight, pads.problem)
+
+    def describe(self, problem: int) -> str:
+        """Why a layout is invalid, in words."""
+        return describe(
+            int(problem), [one.name for one in self.geometry.contacts] + [one.name for one in self.geometry.zones]
+        )
 
     @cached_property
     def elasticity(self) -> Elasticity:

@@ -13,15 +13,19 @@ import pandas as pd
 from surrofem.core.errors import InputError
 from surrofem.core.fields import FieldLayout, Reduction
 from surrofem.core.protocols import Outcome
-from surrofem.fem import problems
-from surrofem.fem.geometry import Geometry, geometry_at, geometry_factors
-from surrofem.fem.loading import Loading, loading_at, loading_rules
+from surrofem.fem.answers.assessment import Assessment
+from surrofem.fem.answers.scatter import probabilities
+from surrofem.fem.contact import problems
+from surrofem.fem.contact.margins import holds, margins
+from surrofem.fem.mesh.mesh_file import with_cells
 from surrofem.fem.model import Model
-from surrofem.fem.scatter import probabilities
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solved, Solver
-from surrofem.fem.spec import FixtureSpec
-from surrofem.fem.strain import TOO_LARGE, nominal_strain, overstrained, strain_factors, strain_message
+from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.geometry import Geometry, geometry_at, geometry_factors
+from surrofem.fem.spec.loading import Loading, loading_at
+from surrofem.fem.spec.rules import loading_rules
+from surrofem.fem.spec.strain import TOO_LARGE, nominal_strain, overstrained, strain_factors, strain_message
 
 REDUCTIONS = {
     "max_deformation_um": Reduction("displacement_um", "max_norm"),
@@ -40,7 +44,7 @@ class FixtureSimulator:
     noisy = False
 
     def __init__(self, spec: FixtureSpec) -> None:
-        self.spec, self.responses = spec, spec.responses
+        self.spec, self.responses = with_cells(spec), spec.responses
         self.grouping = sorted(geometry_factors(spec))
         self._solvers: dict[Geometry, Solver] = {}
         self._lock = threading.Lock()
@@ -122,7 +126,7 @@ class FixtureSimulator:
             solved = self._solve(solver, some, fields and not shape)
             extremes[:, which] = [solved.responses[name] for name in self.responses]
             for problem in np.unique(solved.problem[solved.problem != problems.OK]):
-                refuse(rows[solved.problem == problem], _describe(solver.model, problem))
+                refuse(rows[solved.problem == problem], solver.model.describe(problem))
             arrays = {name: _spread(array, rows, count) for name, array in _fields(solver.model, some, solved).items()}
 
         if not np.isfinite(extremes.sum()):
@@ -130,7 +134,7 @@ class FixtureSimulator:
             extremes[:, reason_of > 0] = np.nan
 
         table = dict(zip(self.responses, extremes, strict=True))
-        table["holds"] = np.all([table[name] >= 0 for name in self.spec.margins], axis=0)
+        table["holds"] = holds(self.spec, table)
         table["status"] = pd.array(["ok", "invalid"], dtype="str").take(np.minimum(reason_of, 1))
         table["reason"] = pd.array(reasons, dtype="str").take(reason_of)
         return Outcome(pd.DataFrame(table, copy=False), arrays)
@@ -153,8 +157,14 @@ class FixtureSimulator:
         names = [contact.name for contact in self.spec.contacts]
         normal, shear = (pd.DataFrame(np.asarray(forces)[0], states, names) for forces in (solved.normal, solved.shear))
         responses = {name: float(solved.responses[name][0]) for name in self.responses}
-        reason = _describe(layout.model, solved.problem[0]) if solved.problem[0] != problems.OK else ""
+        reason = layout.model.describe(solved.problem[0]) if solved.problem[0] != problems.OK else ""
         return Solution(layout, reason, responses, normal, shear, solved.surface[0], solved.displacements[0])
+
+    def assess(self, solution: Solution, estimate_error: bool = True) -> Assessment:
+        """The answers for a valid layout. The estimates of the error take a few further factorisations."""
+        from surrofem.fem.answers.assessing import assess
+
+        return assess(self.solver(solution.layout.values), solution, estimate_error, self.workers)
 
     def _solve(self, solver: Solver, loading: Loading, fields: bool) -> Solved:
         solved = solver.solve(loading, fields, self.workers)
@@ -187,24 +197,12 @@ class FixtureSimulator:
         return solver
 
 
-def _describe(model: Model, problem: int) -> str:
-    return problems.describe(
-        int(problem), [one.name for one in model.geometry.contacts] + [one.name for one in model.geometry.zones]
-    )
-
-
 def _fields(model: Model, loading: Loading, solved: Solved) -> dict[str, np.ndarray]:
     if solved.displacements is None or solved.normal is None or solved.shear is None or solved.surface is None:
         return {}
-    channels = model.channels
-    fields = {"displacement_um": solved.displacements, "surface_um": solved.surface}
-    fields["reaction_N"] = solved.normal[:, :, : channels.locators]
-    if rough := channels.rough:  # the margin against slipping either way, since each is smooth where their least is not
-        grip, shear = loading.friction[:, None, rough] * solved.normal[:, :, rough], solved.shear[:, :, rough]
-        fields["slip_N"] = np.stack([grip - shear, grip + shear], axis=-1)
-    if channels.screws:
-        fields["clamp_N"] = solved.normal[:, :, channels.screws]
-    return fields
+    found = margins(model.channels, solved.normal, solved.shear, loading.friction)
+    fields = {REDUCTIONS[name].field: values for name, values in found.items()}
+    return {"displacement_um": solved.displacements, "surface_um": solved.surface} | fields
 
 
 def _spread(array: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

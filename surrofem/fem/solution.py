@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surrofem.fem.loading import Loading
+from surrofem.fem.contact.margins import holds, margins
+from surrofem.fem.machining.states import State
 from surrofem.fem.model import Model
-from surrofem.fem.spec import FixtureSpec
-from surrofem.fem.states import State
+from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.loading import Loading
 
 _TIE = 1e-8  # of the largest force
 
@@ -55,12 +56,15 @@ class Solution:
     @property
     def slip(self) -> pd.DataFrame:
         """Friction times normal force, less shear, in N: a column for each contact with friction."""
-        margins = self.normal * self.layout.loading.friction[0] - self.shear.abs()
-        return margins.iloc[:, self.layout.model.channels.rough]
+        channels, forces = self.layout.model.channels, (self.normal.to_numpy(), self.shear.to_numpy())
+        found = margins(channels, *forces, self.layout.loading.friction[0]).get("slip_margin_N")
+        return pd.DataFrame(
+            None if found is None else found.min(axis=2), self.normal.index, self.normal.columns[channels.rough]
+        )
 
     @property
     def holds(self) -> bool:
-        return all(self.responses[name] >= 0 for name in self.layout.spec.margins)
+        return bool(holds(self.layout.spec, self.responses))
 
     @property
     def verdict(self) -> str:

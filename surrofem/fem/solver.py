@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from surrofem.fem.channels import Channels
-from surrofem.fem.equilibrium import balance
-from surrofem.fem.free_body import FreeBody
-from surrofem.fem.influence import MOTIONS, Influence
-from surrofem.fem.loading import Loading
+from surrofem.fem.contact.margins import least_margins
+from surrofem.fem.contact.pads import Pads
+from surrofem.fem.contact.problems import KINDS, OK, REDUNDANT
+from surrofem.fem.elastic.free_body import FreeBody
+from surrofem.fem.influence import Influence
+from surrofem.fem.kernel.equilibrium import balance
+from surrofem.fem.kernel.peak import extremes
+from surrofem.fem.kernel.regions import Regions
+from surrofem.fem.kernel.table import MOTIONS
 from surrofem.fem.model import Model
-from surrofem.fem.pads import Pads
-from surrofem.fem.peak import extremes
-from surrofem.fem.problems import KINDS, OK, REDUNDANT
-from surrofem.fem.regions import Regions
+from surrofem.fem.spec.channels import Channels
+from surrofem.fem.spec.loading import Loading
 
 _CHUNK_BYTES = 2**20  # of amplitudes or fields per kernel call, to stay in cache
 _PADS_AT_ONCE = 64  # columns per back-substitution
@@ -179,7 +181,7 @@ def _superpose(
     """Solve the table's states for some rows, and merge them into `solved`."""
     table, states, layouts = influence.table, influence.state_numbers, len(loading.scale)
     span, responses = slice(states[0], states[-1] + 1), solved.responses
-    amplitudes = balance(table, pads, loading, channels.early, solved.rest[rows])
+    amplitudes = balance(table, pads, loading, channels.on_locators, solved.rest[rows])
     for row in np.flatnonzero((pads.problem % KINDS == REDUNDANT) & (pads.problem // KINDS >= channels.locators)):
         pads.problem[row] = REDUNDANT + KINDS * channels.contact[pads.problem[row] // KINDS]
     np.maximum(solved.problem[rows], pads.problem, out=solved.problem[rows])
@@ -189,7 +191,9 @@ def _superpose(
         by_state = amplitudes.transpose(0, 1, 3, 2).reshape(layouts, len(table.case), -1)[:, : len(states)]
         normal, shear = channels.totals(by_state[:, :, : len(channels.contact)])
         surface = by_state[:, :, -1] * loading.scale[:, None]
-        found = _margins(channels, normal, shear, loading.friction) | {"surface_error_um": np.abs(surface).max(axis=1)}
+        found = least_margins(channels, normal, shear, loading.friction) | {
+            "surface_error_um": np.abs(surface).max(axis=1)
+        }
         if solved.normal is not None and solved.shear is not None and solved.surface is not None:
             solved.normal[rows, span], solved.shear[rows, span], solved.surface[rows, span] = normal, shear, surface
     if "max_deformation_um" in responses:
@@ -202,19 +206,6 @@ def _superpose(
     for name, values in found.items():
         merge = np.maximum if name.endswith("_um") else np.minimum
         merge(responses[name][rows], values, out=responses[name][rows])
-
-
-def _margins(channels: Channels, normal: np.ndarray, shear: np.ndarray, friction: np.ndarray) -> dict[str, np.ndarray]:
-    """The least of each kind of margin, from forces shaped (layouts, states, contacts). Round-off counts as zero."""
-    rough = channels.rough
-    margins = {
-        "min_reaction_N": normal[:, :, : channels.locators],
-        "slip_margin_N": friction[:, None, rough] * normal[:, :, rough] - np.abs(shear[:, :, rough]),
-        "min_clamp_force_N": normal[:, :, channels.screws],
-    }
-    noise = 1e-12 * np.abs(normal[:, -1]).sum(axis=1)
-    least = {name: values.min(axis=(1, 2)) for name, values in margins.items() if values.shape[2]}
-    return {name: np.where(np.abs(values) <= noise, 0.0, values) for name, values in least.items()}
 
 
 def _slices(count: int, size: int) -> list[slice]:

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import splu
 
 from surrofem.core.errors import InputError
-from surrofem.fem.elasticity import Elasticity, Traction, edge_load, rigid_motions
-from surrofem.fem.mesh import Mesh
+from surrofem.fem.elastic.elasticity import Elasticity, Traction, edge_load, rigid_motions
+from surrofem.fem.mesh.mesh import Mesh
 
 
 class Support(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 
 from surrofem.core.errors import InputError
 from surrofem.core.files import check_replaceable, output
-from surrofem.fem.mesh import Mesh
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.solution import Solution
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 
 from surrofem.core.errors import InputError
-from surrofem.fem.answers import Assessment
+from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.solution import Solution
 from surrofem.report.fixture_figures import draw_cutter
 from surrofem.report.shapes import outline

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from surrofem.core.factors import Space
-    from surrofem.fem.answers import Assessment
+    from surrofem.fem.answers.assessment import Assessment
     from surrofem.fem.solution import Solution
     from surrofem.optimize.compare import Comparison
     from surrofem.optimize.record import Optimum

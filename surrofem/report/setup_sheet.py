@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from surrofem.fem.answers import Assessment
+from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.solution import Layout, Solution
 from surrofem.report.answer import succeeded
 from surrofem.report.blocks import Block, Cell, Content, embed_figure, table

@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.path import Path
 
-from surrofem.fem.mesh import Mesh
-from surrofem.fem.segments import cross
+from surrofem.fem.mesh.mesh import Mesh
+from surrofem.fem.mesh.segments import cross
 
 _CURVE = np.linspace(0, 1, 6, endpoint=False)  # where a quadratic side is sampled
 _MOST_CELLS_IN_DETAIL = 20_000  # beyond this, a mid-side node is within a dot of its corners

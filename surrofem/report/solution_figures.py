@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.tri import Triangulation
 
 from surrofem.core.errors import InputError, suggest
-from surrofem.fem.mesh import Mesh
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.solution import Solution, weakest_place
 from surrofem.report.fixture_figures import draw_cutter
 from surrofem.report.margins import Margin, fault, margins

@@ -13,7 +13,7 @@ from surrofem.core.expression import Constraint
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import random_stream
 from surrofem.doe.space_filling import spread_plan
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.adaptive import default_batch, first_plan_size, propose
 from surrofem.optimize.adaptive_promise import among_factors
 from surrofem.optimize.merit import COST, Judge

@@ -12,7 +12,7 @@ from surrofem.core.dataset import load_dataset
 from surrofem.core.errors import InputError, SurrofemError, suggest
 from surrofem.core.factors import Factor, Space
 from surrofem.core.protocols import Evaluate
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.fitting import FIELD, train_on
 from surrofem.study.material import Material

@@ -16,7 +16,7 @@ from surrofem.core.names import fold
 from surrofem.core.responses import Response
 from surrofem.core.schema import Inequality, Section, parse
 from surrofem.doe.spec import DesignSpec
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.spec import OptimizeSpec, parse_goal
 from surrofem.study.references import among, check_columns, check_references
 from surrofem.study.sections import (

@@ -8,8 +8,8 @@ import numpy as np
 from surrofem.core.errors import blame
 from surrofem.core.files import check_replaceable, discard, output
 from surrofem.fem.calculix import calculix_deck
-from surrofem.fem.loading import loading_at
 from surrofem.fem.solution import Solution
+from surrofem.fem.spec.loading import loading_at
 from surrofem.fem.vtu import write_vtu_series
 from surrofem.report.fixture_figures import layout_figure, setup_figure
 from surrofem.report.solution_figures import deformed_figure

@@ -20,7 +20,7 @@ from surrofem.core.factors import Space
 from surrofem.core.files import output
 from surrofem.core.table_writer import write_table
 from surrofem.doe.spec import SPREAD
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings
 from surrofem.study import campaigns

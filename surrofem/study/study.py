@@ -18,14 +18,14 @@ from surrofem.core.schema import parse
 from surrofem.core.tables import given_table
 from surrofem.doe.plans import reach
 from surrofem.doe.spec import CLASSICAL, DesignSpec
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.study.cases import STUDY_FILE, find_study
 from surrofem.study.file import StudyFile, read_study
 from surrofem.study.plans import Sheet, make_sheet
 
 if TYPE_CHECKING:
     from surrofem.core.dataset import Dataset
-    from surrofem.fem.answers import Assessment
+    from surrofem.fem.answers.assessment import Assessment
     from surrofem.fem.simulator import FixtureSimulator
     from surrofem.fem.solution import Solution
     from surrofem.optimize.spec import OptimizeSpec
@@ -63,8 +63,8 @@ class Study:
             if spec is None:
                 raise InputError("it has no [simulator] section, so there is nothing to solve.")
             if isinstance(spec, FixtureSpec):
-                from surrofem.study.default_mesh import settled_simulator
-                from surrofem.study.plausible import check_used
+                from surrofem.fem.defaults import settled_simulator
+                from surrofem.fem.spec.plausible import check_used
 
                 in_goal = self.file.optimize.names if self.file.optimize else set()
                 check_used(spec, self.space, in_goal.union(*(one.names for one in self.file.constraints)))
@@ -220,10 +220,8 @@ class Study:
 
     def assess(self, solution: "Solution", estimate_error: bool = True) -> "Assessment":
         """A solved layout's surface profile, pressures, stress, least clamp forces and numerical errors."""
-        from surrofem.fem.answers import assess
-
         with blame(self.file.path):
-            return assess(self.fixture, solution, estimate_error)
+            return self.fixture.assess(solution, estimate_error)
 
     def dataset(self, seed: int = DEFAULT_SEED) -> "Dataset":
         """The runs that `[data]` names. The `seed` matters only to those sampled from a network."""

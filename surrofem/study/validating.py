@@ -20,7 +20,7 @@ from surrofem.core.protocols import DEFAULT_SEED, MARGINS
 from surrofem.core.tables import read_table
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.study.cases import STUDY_FILE
 from surrofem.study.outdated import RESULTS
 from surrofem.study.study import Study, load

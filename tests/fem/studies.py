@@ -8,8 +8,8 @@ import pandas as pd
 
 from surrofem.core.schema import parse
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.spec import RESPONSES as UNITS
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import RESPONSES as UNITS
+from surrofem.fem.spec.fixture import FixtureSpec
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 RESPONSES = list(UNITS)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from surrofem.core.errors import InputError
-from surrofem.fem.answers import assess
 from tests.fem.studies import BOTTOM, L_SHAPE, LEFT, TOP, block, simulator
 
 ROUGH = {"friction": 0.3, "shear_stiffness": 10, "stiffness": 150}
@@ -14,7 +13,7 @@ CUTTER = {"diameter": 16, "teeth": 3, "feed_per_tooth": 0.02, "milling": "down",
 def assessed(study, estimate_error=False):
     fixture = simulator(study)
     solution = fixture.solve({})
-    return solution, assess(fixture, solution, estimate_error)
+    return solution, fixture.assess(solution, estimate_error)
 
 
 def grid(size, element="quad8"):

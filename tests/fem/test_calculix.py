@@ -13,7 +13,7 @@ from surrofem.core.errors import InputError
 from surrofem.core.schema import parse
 from surrofem.fem.calculix import calculix_deck, read_calculix
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 needs_calculix = pytest.mark.skipif(not shutil.which("ccx"), reason="CalculiX (ccx) is not on PATH")

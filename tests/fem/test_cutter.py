@@ -6,10 +6,10 @@ import pytest
 
 from surrofem.core.errors import InputError
 from surrofem.core.schema import parse
-from surrofem.fem.loading import mill_at
-from surrofem.fem.milling import cutter_loads
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.loading import mill_at
+from surrofem.fem.spec.milling import cutter_loads
 from tests.fem.studies import block, responses, simulator
 
 DATA = {"diameter": 10, "teeth": 4, "feed_per_tooth": 0.08, "milling": "up", "kt": 750, "kr": 220, "kte": 25, "kre": 30}

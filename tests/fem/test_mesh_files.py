@@ -10,8 +10,9 @@ import pytest
 
 from surrofem.core.errors import InputError
 from surrofem.core.schema import parse
+from surrofem.fem.mesh.mesh_file import read_mesh
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from tests.fem.studies import block
 from tests.fem.test_outlines import ANSWERS, answers, mesh_of, study, turned
 
@@ -135,7 +136,7 @@ def test_a_deck_as_it_is_really_typed(tmp_path, text):
     files = {"Sub dir/nodes.inp": NODES, "quads.txt": QUADS.partition("\n")[2], "a.inp": NODES + QUADS, "b.inp": text}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content.encode())
-    clean, typed = (parse(FixtureSpec, on(tmp_path / name)).mesh.file for name in ("a.inp", "b.inp"))
+    clean, typed = (read_mesh(tmp_path / name) for name in ("a.inp", "b.inp"))
     assert typed == clean
     assert clean.cells.points.tolist()[1] == [[60, 0], [100, 0], [100, 40], [60, 40]]
 
@@ -225,7 +226,7 @@ def test_keys_that_contradict_the_file_are_refused(tmp_path):
 def test_a_turned_deck_is_read_where_the_assembly_has_it(tmp_path, text):
     nodes = "*NODE\n1, 0, 100\n2, 0, 40\n3, 0, 0\n4, 40, 100\n5, 40, 40\n6, 40, 0\n"
     (tmp_path / "a.inp").write_text(text.format(nodes=nodes, quads=QUADS))
-    points = parse(FixtureSpec, on(tmp_path / "a.inp")).mesh.file.cells.points
+    points = read_mesh(tmp_path / "a.inp").cells.points
     np.testing.assert_allclose(points[1], [[60, 0], [100, 0], [100, 40], [60, 40]], atol=1e-12)
 
 

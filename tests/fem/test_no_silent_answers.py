@@ -43,6 +43,6 @@ def test_an_outline_in_two_pieces_is_an_error(link):
 
 def test_factors_left_inside_superlu_give_the_same_answer(monkeypatch):
     expected = responses(block(part={"thickness": "v"}), v=[5.0])
-    monkeypatch.setattr("surrofem.fem.free_body._MOST_COPIED", 0)
+    monkeypatch.setattr("surrofem.fem.elastic.free_body._MOST_COPIED", 0)
     found = responses(block(part={"thickness": "v"}), v=[5.0])
     assert found["max_deformation_um"][0] == pytest.approx(expected["max_deformation_um"][0], rel=1e-10)

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surrofem.core.errors import InputError, MissingExtraError
-from surrofem.fem.mesh import ELEMENTS
+from surrofem.fem.mesh.mesh import ELEMENTS
 from surrofem.fem.static import EdgeTraction, Support, solve_static
 from tests.fem.studies import block, responses, simulator
 

@@ -55,11 +55,11 @@ def test_superposing_and_solving_each_sample_agree_in_batches_of_any_size(monkey
     expected = responses(study, **columns)[names].to_numpy()
     assert ((expected > 0) & (expected < 1)).any(axis=0).all()
     assert (expected[:, 1] < expected[:, 0]).any()
-    monkeypatch.setattr("surrofem.fem.scatter._NUMBERS_AT_ONCE", 600)
+    monkeypatch.setattr("surrofem.fem.answers.scatter._NUMBERS_AT_ONCE", 600)
     np.testing.assert_array_equal(responses(study, **columns)[names], expected)
-    from surrofem.fem.scatter import _count_by_solving
+    from surrofem.fem.answers.scatter import _count_by_solving
 
-    monkeypatch.setattr("surrofem.fem.scatter._count_by_superposing", _count_by_solving)
+    monkeypatch.setattr("surrofem.fem.answers.scatter._count_by_superposing", _count_by_solving)
     np.testing.assert_array_equal(responses(study, **columns)[names], expected)
 
 

@@ -5,7 +5,7 @@ import pytest
 import skfem
 
 from surrofem.core.errors import InputError
-from surrofem.fem.mesh import ELEMENTS, Mesh
+from surrofem.fem.mesh.mesh import ELEMENTS, Mesh
 from surrofem.fem.static import EdgeTraction, Support, solve_static
 
 MODULUS, NU, THICKNESS = 70000.0, 0.3, 2.5

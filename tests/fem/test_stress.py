@@ -5,7 +5,7 @@ import pytest
 import skfem
 
 from surrofem.fem.answers.stress import Recovery, disc_means, von_mises
-from surrofem.fem.mesh import ELEMENTS, Mesh, skfem_mesh
+from surrofem.fem.mesh.mesh import ELEMENTS, Mesh, skfem_mesh
 from surrofem.fem.static import EdgeTraction, Support, solve_static
 from tests.fem.studies import block, simulator
 
@@ -46,7 +46,8 @@ def test_nafems_le1(element):
 @pytest.mark.parametrize("element", ["quad8", "tri6"])
 def test_kirsch_factor_on_a_mesh_from_gmsh(element):
     pytest.importorskip("gmsh")
-    from surrofem.fem.geometry import build_mesh, geometry_at
+    from surrofem.fem.mesh.build import build_mesh
+    from surrofem.fem.spec.geometry import geometry_at
 
     part = {"outline": [[0, 0], [100, 0], [100, 100], [0, 100]], "holes": [{"centre": [50, 50], "diameter": 2}]}
     spec = simulator(block(part=part, cuts=[], mesh={"element": element, "size": 15, "refine": 3})).spec

@@ -12,7 +12,7 @@ from surrofem.core.dataset import load_dataset
 from surrofem.core.factors import Factor, Space
 from surrofem.core.schema import parse
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings

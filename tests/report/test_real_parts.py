@@ -13,10 +13,9 @@ from surrofem import report
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.core.schema import parse
-from surrofem.fem.answers import assess
 from surrofem.fem.answers.assessment import Estimate
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.spec import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.report.answer import trust
 from surrofem.report.findings import Findings
 from surrofem.report.model_text import printable_scores
@@ -53,7 +52,7 @@ def found(change=None):
         change(keys)
     simulator = FixtureSimulator(parse(FixtureSpec, keys, "simulator", []))
     solution = simulator.solve({})
-    assessment = assess(simulator, solution, estimate_error=False)
+    assessment = simulator.assess(solution, estimate_error=False)
     return Findings("Block", Space({}), simulator.responses, "", solution=solution, assessment=assessment)
 
 

@@ -4,7 +4,7 @@ import skfem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surrofem.fem.mesh import Mesh
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.report.shapes import outline, triangles
 
 

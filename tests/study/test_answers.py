@@ -83,5 +83,5 @@ def test_the_default_mesh_is_refined_until_its_error_is_small(write):
 
 def test_the_default_mesh_says_what_stops_it(write, monkeypatch):
     assert "cannot converge" in surrofem.load(write(change=("width = 1.5", "width = 0"))).mesh_notes[0]
-    monkeypatch.setattr("surrofem.study.default_mesh.MOST_NODES", 5000)
+    monkeypatch.setattr("surrofem.fem.defaults.MOST_NODES", 5000)
     assert "stops it short of 2 %" in surrofem.load(write()).mesh_notes[0]

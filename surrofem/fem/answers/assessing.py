@@ -10,25 +10,25 @@ from surrofem.fem.answers.assessment import Assessment, Stress
 from surrofem.fem.answers.clamping import least_clamping
 from surrofem.fem.answers.convergence import mesh_error, step_error
 from surrofem.fem.answers.stress import Recovery, disc_means, von_mises
-from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.solution import Solution
+from surrofem.fem.solver import Solver
 
 _STRESSES_AT_ONCE = 2**21  # nodes times states
 _ESTIMATES = (mesh_error, step_error)
 
 
-def assessment_of(simulator: FixtureSimulator, solution: Solution, estimate_error: bool) -> Assessment:
+def assess(solver: Solver, solution: Solution, estimate_error: bool, workers: int) -> Assessment:
     if solution.reason:
         raise InputError(f"the layout is invalid, so there is nothing to assess: {solution.reason}.")
     layout = solution.layout
-    with ThreadPoolExecutor(min(simulator.workers, 2)) as pool:  # most of both estimates runs outside Python's lock
+    with ThreadPoolExecutor(min(workers, 2)) as pool:  # most of both estimates runs outside Python's lock
         from_mesh, from_steps = pool.map(lambda error: error(solution) if estimate_error else None, _ESTIMATES)
     return Assessment(
         profile=_profile(solution),
         tolerance_um=layout.spec.tolerance_um,
         pressures=_pressures(solution),
         stress=_stress(solution),
-        clamping=least_clamping(simulator.solver(layout.values), layout) if layout.spec.clamps else None,
+        clamping=least_clamping(solver, layout) if layout.spec.clamps else None,
         mesh_error=from_mesh,
         step_error=from_steps,
     )

@@ -5,7 +5,8 @@ from scipy.optimize import linprog
 
 from surrofem.core.errors import SurrofemError
 from surrofem.fem.answers.assessment import Clamping
-from surrofem.fem.causes import by_cause
+from surrofem.fem.answers.causes import by_cause
+from surrofem.fem.contact.margins import margins as contact_margins
 from surrofem.fem.solution import Layout
 from surrofem.fem.solver import Solver
 
@@ -19,8 +20,9 @@ def least_clamping(solver: Solver, layout: Layout) -> Clamping:
     causes = by_cause(solver, layout.loading._replace(clamp_force=np.ones((1, len(present)))))
     channels, normal, shear = layout.model.channels, causes.normal[0], causes.shear[0]
     pressed, rough = [*range(channels.locators), *channels.screws], channels.rough
-    grip = layout.loading.friction[0, rough] * normal[..., rough]
-    margins = np.concatenate([normal[..., pressed], grip - shear[..., rough], grip + shear[..., rough]], axis=2)
+    kinds = contact_margins(channels, normal, shear, layout.loading.friction[0])
+    order = [kinds[name] for name in ("min_reaction_N", "min_clamp_force_N", "slip_margin_N") if name in kinds]
+    margins = np.concatenate([one.reshape(*normal.shape[:2], -1) for one in order], axis=2)
     margins = margins.reshape(len(margins), -1)  # (causes, states x kinds of margin)
     margins[np.abs(margins) <= _ROUND_OFF * np.abs(margins).max(axis=1, keepdims=True)] = 0
     cutter, clamps = spec.safety_factor * margins[0], margins[1:].T
@@ -35,7 +37,7 @@ def least_clamping(solver: Solver, layout: Layout) -> Clamping:
         alike = (gaps <= 100 * _ROUND_OFF * np.abs(margins).max(axis=1, keepdims=True)).all(axis=0)
         state, kind = divmod(int(alike.argmax()), len(pressed) + 2 * len(rough))
         name, verb = (
-            spec.contacts[[*pressed, *rough, *rough][kind]].name,
+            spec.contacts[[*pressed, *np.repeat(rough, 2)][kind]].name,
             "lifts off" if kind < len(pressed) else "slips at",
         )
         governing = f"the part {verb} {name} ({layout.model.states[state].name})"

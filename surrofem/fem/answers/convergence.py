@@ -12,10 +12,10 @@ import numpy as np
 
 from surrofem.core.errors import InputError
 from surrofem.fem.answers.assessment import TARGET, Estimate
+from surrofem.fem.machining.states import Machining, plan_machining
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solver
-from surrofem.fem.states import Machining, plan_machining
 
 MOST_NODES = 100_000  # in a mesh that is made for an estimate
 MOST_WORK = 150_000  # nodes times factorisations in one estimate, beyond the few that it cannot do without

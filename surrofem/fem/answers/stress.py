@@ -5,7 +5,7 @@ import scipy.sparse as sp
 import skfem
 from scipy.spatial import KDTree
 
-from surrofem.fem.mesh import Mesh
+from surrofem.fem.mesh.mesh import Mesh
 
 _BINS_ACROSS = 16  # integration points closer than this share of a disc's diameter are merged
 _CENTRES_AT_ONCE = 4096

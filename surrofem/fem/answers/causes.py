@@ -1,0 +1,119 @@
+"""What the cutter and each clamp cause on their own. Any other forces on the same layout are sums of these."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from surrofem.fem.contact.margins import ROUND_OFF, slip_margin
+from surrofem.fem.lanes import compiled
+from surrofem.fem.solver import Solver
+from surrofem.fem.spec.loading import Loading
+
+
+class Causes(NamedTuple):
+    """Cause 0 is the cutter's loads, and the others are the clamps' forces. An invalid layout has NaN."""
+
+    normal: np.ndarray  # (layouts, causes, states, contacts), N
+    shear: np.ndarray
+    surface: np.ndarray  # (layouts, causes, states), um
+
+
+def by_cause(solver: Solver, loading: Loading, workers: int = 1) -> Causes:
+    layouts, clamps = loading.clamp_force.shape
+    layout, cause = np.mgrid[:layouts, : clamps + 1].reshape(2, -1)
+    rows, acting = loading.rows(layout), np.eye(clamps + 1)[cause]
+    alone = rows._replace(clamp_force=rows.clamp_force * acting[:, 1:], cut_force=rows.cut_force * acting[:, :1, None])
+    solved = solver.solve(alone, workers=workers, peak=False)
+    arrays = map(np.asarray, (solved.normal, solved.shear, solved.surface))
+    return Causes(*(array.reshape(layouts, clamps + 1, *array.shape[1:]) for array in arrays))
+
+
+def count_passing(
+    causes: Causes, forces: np.ndarray, friction: np.ndarray, grips: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """How many samples hold, and how many of those keep the surface within `tolerance`: (2, layouts).
+
+    A sample multiplies the causes by its column of `forces`, and each layout's `friction` by its column of `grips`.
+    """
+    counts, spans = np.zeros((2, len(friction))), np.array([forces.min(axis=1), forces.max(axis=1)])
+    noise = ROUND_OFF * np.abs(causes.normal[:, :, -1]).sum(axis=(1, 2))
+    scratch = np.empty(len(forces)), *np.empty((3, forces.shape[1]))
+    _count(causes, forces, spans, friction, grips, grips.min(axis=1), tolerance, noise, counts, *scratch)
+    return counts
+
+
+@compiled
+def _lowest(terms: np.ndarray, spans: np.ndarray) -> float:
+    """A bound from below on every sample's sum of the terms."""
+    total = 0.0
+    for cause in range(len(terms)):
+        total += min(terms[cause] * spans[0, cause], terms[cause] * spans[1, cause])
+    return total
+
+
+@compiled
+def _sum(terms: np.ndarray, forces: np.ndarray, sums: np.ndarray) -> None:
+    for sample in range(len(sums)):
+        sums[sample] = 0.0
+    for cause in range(len(terms)):
+        term = terms[cause]
+        for sample in range(len(sums)):
+            sums[sample] += term * forces[cause, sample]
+
+
+@compiled
+def _count(
+    causes: Causes,
+    forces: np.ndarray,
+    spans: np.ndarray,
+    friction: np.ndarray,
+    grips: np.ndarray,
+    least_grip: np.ndarray,
+    tolerance: float,
+    noise: np.ndarray,
+    counts: np.ndarray,
+    terms: np.ndarray,
+    margin: np.ndarray,
+    pressing: np.ndarray,
+    sideways: np.ndarray,
+) -> None:
+    """Samples are formed only for a contact and state whose bound from below is negative."""
+    normal, shear, surface = causes
+    for layout in range(len(friction)):
+        if not np.isfinite(noise[layout]):
+            continue
+        for sample in range(len(margin)):
+            margin[sample] = 0.0
+        for state in range(normal.shape[2]):
+            for contact in range(normal.shape[3]):
+                own, across = normal[layout, :, state, contact], shear[layout, :, state, contact]
+                lowest, coefficient = _lowest(own, spans), friction[layout, contact]
+                rough = coefficient >= 0
+                for sense in range(-1, 2 if rough else -1, 2):
+                    for cause in range(len(terms)):
+                        terms[cause] = slip_margin(coefficient * least_grip[contact], own[cause], sense * across[cause])
+                    lowest = min(lowest, _lowest(terms, spans))
+                if lowest >= -noise[layout]:
+                    continue
+                _sum(own, forces, pressing)
+                if rough:
+                    _sum(across, forces, sideways)
+                    for sample in range(len(margin)):
+                        slip = slip_margin(
+                            coefficient * grips[contact, sample], pressing[sample], abs(sideways[sample])
+                        )
+                        pressing[sample] = min(pressing[sample], slip)
+                for sample in range(len(margin)):
+                    margin[sample] = min(margin[sample], pressing[sample])
+        for sample in range(len(margin)):
+            counts[0, layout] += margin[sample] >= -noise[layout]
+
+        for state in range(surface.shape[2] if counts[0, layout] else 0):
+            for cause in range(len(terms)):
+                terms[cause] = -surface[layout, cause, state]
+            if min(_lowest(terms, spans), _lowest(surface[layout, :, state], spans)) < -tolerance:
+                _sum(terms, forces, sideways)
+                for sample in range(len(margin)):
+                    margin[sample] = -1.0 - noise[layout] if abs(sideways[sample]) > tolerance else margin[sample]
+        for sample in range(len(margin)):
+            counts[1, layout] += margin[sample] >= -noise[layout]

@@ -1,0 +1,1 @@
+"""Element matrices, their assembly, ordering and factorisation."""

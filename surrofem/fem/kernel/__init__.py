@@ -1,0 +1,1 @@
+"""Compiled loops over layouts: balance, and the search for the largest displacement."""

@@ -1,0 +1,130 @@
+"""The extremes of each layout over nodes and states, the largest displacement by a best-first search of the regions."""
+
+import numpy as np
+
+from surrofem.fem.contact.pads import Pads
+from surrofem.fem.contact.problems import OK
+from surrofem.fem.kernel.table import MOTIONS, Table
+from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, largest, load, maximum, root, store
+
+
+def extremes(table: Table, pads: Pads, amplitudes: np.ndarray, locators: int, fields: np.ndarray) -> np.ndarray:
+    """The largest displacement, the largest surface error and the least reaction, (3, layouts); NaN if invalid.
+
+    If `fields` is not empty, (layouts, states, 2, nodes in leaf order), every region is visited to fill it.
+    """
+    states, regions = len(table.stage_row), WIDTH * table.bounds.shape[1] + 1
+    terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + MOTIONS
+    found = np.full((3, len(amplitudes)), np.nan)
+    scratch = (
+        np.empty(terms, dtype=np.int64),
+        np.empty((len(table.readings), terms, WIDTH)),
+        np.empty(states * regions + WIDTH, dtype=np.int64),
+        np.empty(states * regions + WIDTH),
+    )
+    _search(table, pads, amplitudes, locators, fields, found, *scratch)
+    return found
+
+
+@compiled
+def _search(
+    table: Table,
+    pads: Pads,
+    amplitudes: np.ndarray,
+    locators: int,
+    kept: np.ndarray,
+    found: np.ndarray,
+    indices: np.ndarray,
+    multiples: np.ndarray,
+    queue: np.ndarray,
+    ceiling: np.ndarray,
+) -> None:
+    readings, fields, bounds, stage_row, cut_row, _, leaf_size, cut_loads = table
+    first, count, weight, problem = pads
+    contacts, states, parents = first.shape[1], len(stage_row), bounds.shape[1]
+    columns, keep = readings.shape[1] - cut_loads - 1, kept.size > 0
+    for layout in range(len(first)):
+        if problem[layout] != OK:
+            continue
+        # The layout's field is a sum of terms, each a multiple of one row of the table.
+        surface, pull, total = fill(0.0), fill(-np.inf), fill(0.0)
+        terms = 0
+        for block in range(len(readings)):
+            terms = 0
+            for contact in range(contacts):
+                force = load(amplitudes, (layout, block, contact))
+                total += absolute(force)
+                if contact < locators:
+                    pull = maximum(pull, 0.0 - force)
+                for node in range(count[layout, contact]):
+                    indices[terms] = first[layout, contact] + node
+                    store(multiples, (block, terms), weight[layout, contact, node] * force)
+                    terms += 1
+            for motion in range(MOTIONS):
+                indices[terms] = columns + motion
+                store(multiples, (block, terms), load(amplitudes, (layout, block, contacts + cut_loads + motion)))
+                terms += 1
+            for axis in range(cut_loads):
+                store(multiples, (block, terms), load(amplitudes, (layout, block, contacts + axis)))
+                terms += 1
+            surface = maximum(surface, absolute(load(amplitudes, (layout, block, contacts + cut_loads + MOTIONS))))
+
+        best, waiting, started = 0.0, 0, 0
+        while True:
+            if started < states:
+                state, region = started, 0
+                started += 1
+            else:  # drop the regions that cannot beat the best, and take the most promising of the rest
+                floor = -1.0 if keep else best
+                top, highest, remaining = 0, floor, 0
+                for place in range(np.uint64(waiting)):
+                    value = ceiling[place]
+                    queue[np.uint64(remaining)], ceiling[np.uint64(remaining)] = queue[place], value
+                    top, highest = (remaining, value) if value > highest else (top, highest)
+                    remaining += value > floor
+                if remaining == 0:
+                    break
+                state, region = queue[top] >> 32, queue[top] & 0xFFFFFFFF
+                waiting = remaining - 1
+                queue[top], ceiling[top] = queue[waiting], ceiling[waiting]
+
+            group, lane, base = np.uint64(state // WIDTH), np.uint64(state % WIDTH), stage_row[state]
+            for axis in range(cut_loads):
+                indices[terms - cut_loads + axis] = cut_row[state] + axis - base
+            if region < parents:
+                x = x1 = x2 = y = y1 = y2 = remainder = fill(0.0)
+                for term in range(np.uint64(terms)):
+                    row, multiple = base + indices[term], multiples[group, term, lane]
+                    x += multiple * load(bounds, (row, region, 0))
+                    x1 += multiple * load(bounds, (row, region, 1))
+                    x2 += multiple * load(bounds, (row, region, 2))
+                    y += multiple * load(bounds, (row, region, 3))
+                    y1 += multiple * load(bounds, (row, region, 4))
+                    y2 += multiple * load(bounds, (row, region, 5))
+                    remainder += abs(multiple) * load(bounds, (row, region, 6))
+                corners = fill(0.0)
+                for along in (-1.0, 1.0):
+                    for up in (-1.0, 1.0):
+                        u, v = x + along * x1 + up * x2, y + along * y1 + up * y2
+                        corners = maximum(corners, u * u + v * v)
+                store(ceiling, (waiting,), root(corners) + remainder)
+                for child in range(WIDTH):
+                    queue[np.uint64(waiting + child)] = (state << 32) + WIDTH * region + 1 + child
+                waiting += WIDTH
+            else:
+                squares = fill(0.0)
+                for node in range((region - parents) * leaf_size, (region - parents + 1) * leaf_size, WIDTH):
+                    x = y = fill(0.0)
+                    for term in range(np.uint64(terms)):
+                        row, multiple = base + indices[term], multiples[group, term, lane]
+                        x += multiple * load(fields, (row, 0, node))
+                        y += multiple * load(fields, (row, 1, node))
+                    squares = maximum(squares, x * x + y * y)
+                    if keep:
+                        store(kept, (layout, state, 0, node), x)
+                        store(kept, (layout, state, 1, node), y)
+                best = max(best, np.sqrt(largest(squares)))
+
+        least = -largest(pull)
+        found[0, layout], found[1, layout] = best, largest(surface)
+        found[2, layout] = least if abs(least) > 1e-12 * largest(total) else 0.0  # round-off must not lift a locator

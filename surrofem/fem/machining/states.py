@@ -1,0 +1,147 @@
+"""The states that a part goes through: clamped, then each step and the exit of each cut."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from surrofem.core.errors import InputError
+from surrofem.fem.elastic.elasticity import edge_load
+from surrofem.fem.mesh.mesh import Mesh
+from surrofem.fem.spec.geometry import Cut
+
+MAX_CELL_STEPS = 100_000_000  # each step factorises the whole mesh
+MAX_STATES = 20_000
+
+
+@dataclass(frozen=True)
+class Front:
+    """Where the cutter pushes in one state."""
+
+    cut: int  # its number, from 0
+    ends: np.ndarray  # (2, 2), mm
+    nodes: np.ndarray
+    loads: np.ndarray  # (3, nodes, 2): of a unit force along x and along y, and of a unit torque about the middle
+    surface_node: int  # the front's first point, on the finished surface
+    across: np.ndarray  # the unit vector across the feed
+
+
+@dataclass(frozen=True)
+class State:
+    name: str
+    stage: int  # how many layers are gone; states of one stage share their stiffness
+    front: Front | None
+    case: int = -1  # its place among the loading's `cut_force`
+
+    @property
+    def position(self) -> str:
+        """The name without the cutter's angle."""
+        return self.name.partition(", angle")[0]
+
+
+@dataclass(frozen=True)
+class Machining:
+    """The states, and for each cell the first stage without it (`uncut` cells have none)."""
+
+    states: tuple[State, ...]
+    gone_at: np.ndarray
+    uncut: np.ndarray
+
+    @property
+    def stages(self) -> int:
+        return self.states[-1].stage + 1
+
+    def live(self, stage: int) -> np.ndarray:
+        """Which cells are present at a stage."""
+        return self.gone_at > stage
+
+
+def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
+    """Step each cut through the mesh. A cell dies when the front has swept its centre."""
+    never = np.iinfo(np.int32).max
+    gone_at = np.full(len(mesh.cells), never)
+    if (pieces := _pieces(mesh, gone_at > 0)) != 1:
+        raise InputError(f"simulator.part: the outline or mesh is in {pieces} pieces, and must be in one.")
+    states, stage = [State("clamps only", 0, None)], 0
+    first_case = 0
+    if (count := sum((cut.steps + 1) * cut.angles for cut in cuts)) > MAX_STATES:
+        raise InputError(f"simulator.cuts: their steps and angles make {count:,} states; the limit is {MAX_STATES:,}.")
+    if len(mesh.cells) * (steps := sum(cut.steps for cut in cuts)) > MAX_CELL_STEPS:
+        raise InputError(
+            f"simulator.cuts: {steps:,} steps on {len(mesh.cells):,} cells are too much work, since cells times steps "
+            f"may be {MAX_CELL_STEPS:,}; use fewer steps or a coarser mesh."
+        )
+    for number, cut in enumerate(cuts):
+        swept_by = _steps_to_sweep(mesh, cut, number)
+        for step in range(cut.steps + 1):
+            name = f"cut {number + 1}, " + (f"step {step + 1}" if step < cut.steps else "exit")
+            if 0 < step < cut.steps or (step == 0 and number > 0):
+                stage += 1
+            front, case = _front(mesh, cut, number, step, gone_at > stage), first_case + min(step, cut.rows - 1)
+            names = [f"{name}, angle {angle + 1}" for angle in range(cut.angles)] if cut.angles > 1 else [name]
+            states += [State(name, stage, front, case + angle) for angle, name in enumerate(names)]
+            gone_at[(swept_by == step + 1) & (gone_at == never)] = stage + 1
+            if step < cut.steps and (pieces := _pieces(mesh, gone_at == never)) != 1:
+                effect = f"frees a piece, leaving {pieces} pieces" if pieces else "removes the last of the part"
+                raise InputError(f"simulator.cuts[{number + 1}]: step {step + 1} {effect}.")
+        first_case += cut.rows * cut.angles
+        if not swept_by.any():
+            raise InputError(f"simulator.cuts[{number + 1}]: it runs outside the part, and removes nothing.")
+        if cut.angles > 1 and _walls(mesh, cut, gone_at == never) == (False, True):
+            raise InputError(
+                f"simulator.cuts[{number + 1}].front: its first point must be the one on the finished surface, "
+                "which settles up and down milling; swap its two points."
+            )
+    return Machining(tuple(states), gone_at, gone_at == never)
+
+
+def _steps_to_sweep(mesh: Mesh, cut: Cut, number: int) -> np.ndarray:
+    """After how many steps the front has passed each cell's centre; 0 if it never does."""
+    start, end = np.array(cut.front)
+    axes = np.array([end - start, cut.feed])
+    if abs(np.linalg.det(axes)) <= mesh.tolerance * np.hypot(*axes.T).max():
+        raise InputError(f"simulator.cuts[{number + 1}]: it sweeps no area; the feed must run across the front.")
+    along, fed = np.linalg.solve(axes.T, (mesh.centres - start).T)
+    swept = (along > 0) & (along < 1) & (fed > 0) & (fed < 1)
+    return np.where(swept, np.floor(fed * cut.steps) + 1, 0).astype(int)
+
+
+def _walls(mesh: Mesh, cut: Cut, live: np.ndarray) -> tuple[bool, ...]:
+    """Whether the cut leaves a surface along the path of each end of its front."""
+    paths = (mesh.facets_along(np.array([end, np.add(end, cut.feed)]))[0] for end in cut.front)
+    return tuple(bool((live[cells] & (cells >= 0)).any()) for cells in (mesh.facet_cells[path] for path in paths))
+
+
+def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Front:
+    ends = cut.front_at(step)
+    length = float(np.hypot(*(ends[1] - ends[0])))
+    facets, spans = mesh.facets_along(ends)
+    (x0, y0), (x1, y1) = ends
+    place = f"simulator.cuts[{number + 1}]: the front from ({x0:g}, {y0:g}) to ({x1:g}, {y1:g})"
+    if (ends < mesh.nodes.min(axis=0) - mesh.tolerance).any() or (ends > mesh.nodes.max(axis=0) + mesh.tolerance).any():
+        raise InputError(f"{place} reaches outside the part.")
+    if not len(facets) or np.abs(np.append(spans[:, 0], length) - np.append(0, spans[:, 1])).max() > 2 * mesh.tolerance:
+        raise InputError(
+            f"{place} misses the grid lines, or leaves the material; a mesh needs edges along every step's front."
+        )
+    cells = mesh.facet_cells[facets]
+    if not (live[cells] & (cells >= 0)).any(axis=1).all():
+        raise InputError(f"{place} passes through material that an earlier cut has removed.")
+    nodes, tangent = np.unique(mesh.facets[facets]), (ends[1] - ends[0]) / length
+
+    def even_and_rising(x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+        return 1 / length, 12 * ((x - (x0 + x1) / 2) * tangent[0] + (y - (y0 + y1) / 2) * tangent[1]) / length**3
+
+    even, rising = edge_load(mesh, facets, even_and_rising)[nodes].T
+    loads = np.array([np.outer(even, [1, 0]), np.outer(even, [0, 1]), np.outer(rising, [-tangent[1], tangent[0]])])
+    across = np.array([-cut.feed[1], cut.feed[0]]) / np.hypot(*cut.feed)
+    return Front(number, ends, nodes, loads, mesh.nearest_node(ends[0]), across)
+
+
+def _pieces(mesh: Mesh, live: np.ndarray) -> int:
+    """How many pieces the live cells make. Cells that meet only at a corner are not joined."""
+    first, second = mesh.facet_cells.T
+    joined = (second >= 0) & live[first] & live[second]
+    graph = sp.coo_array((np.ones(joined.sum()), (first[joined], second[joined])), shape=(len(live), len(live)))
+    return connected_components(graph, directed=False)[0] - np.count_nonzero(~live)

@@ -1,0 +1,1 @@
+"""Outlines, grids, gmsh and mesh files."""

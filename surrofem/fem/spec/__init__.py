@@ -1,0 +1,1 @@
+"""The `[simulator]` section of a fixture study, and from its expressions to numbers."""

@@ -1,0 +1,172 @@
+"""The `[simulator]` section of a fixture study. Lengths in mm, forces in N, moduli in MPa, stiffness in N/um."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from surrofem.core.errors import InputError
+from surrofem.core.protocols import MARGINS
+from surrofem.core.schema import Number, Section
+from surrofem.fem.spec.part import MeshSpec, Pair, PartSpec
+
+Segment = tuple[Pair, Pair]
+MAX_CONTACTS = 200
+RESPONSES = {"max_deformation_um": "um", "surface_error_um": "um", "min_reaction_N": "N"}  # of every fixture
+
+
+class ContactSpec(Section):
+    name: str = Field(min_length=1)
+    edge: Segment
+    at: Number
+    width: Number
+    stiffness: Number | None = None  # of the whole pad. Without it a locator is rigid, and a clamp's force constant
+    friction: Number | None = None
+    shear_stiffness: Number | None = None
+    tip_radius: Number | None = None
+    nominal_load: Number | None = None  # at which the tip's tangent stiffness is taken
+    tip_modulus: Number | None = None  # steel if absent
+    tip_poisson_ratio: Number | None = None
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if (self.tip_radius is None) != (self.nominal_load is None):
+            raise InputError("a spherical tip needs both tip_radius and nominal_load.")
+        if self.tip_radius is None and (self.tip_modulus or self.tip_poisson_ratio):
+            raise InputError("a tip's material needs its tip_radius and nominal_load too.")
+        if self.friction is None and self.shear_stiffness:
+            raise InputError("a contact that carries shear can slip, so give its friction too.")
+        if self.friction and not (self.shear_stiffness or self.tip_radius):
+            raise InputError("friction needs a shear_stiffness in N/um, or a tip_radius from which that follows.")
+        return self
+
+
+class LocatorSpec(ContactSpec):
+    pass
+
+
+class ClampSpec(ContactSpec):
+    force: Number
+
+
+class CutterSpec(Section):
+    """Cutting data for the mechanistic model. The radial depth is the width of the cut's front."""
+
+    diameter: Number
+    teeth: Number
+    feed_per_tooth: Number
+    axial_depth: Number | None = None  # the part's thickness if absent
+    milling: Literal["up", "down"]
+    kt: Number  # tangential and radial force per area of chip, N/mm2
+    kr: Number
+    kte: Number | None = None  # tangential and radial force per length of edge, N/mm
+    kre: Number | None = None
+    angles: int = Field(default=24, strict=True, ge=4, le=360)  # solved in each tooth period
+
+
+class CutSpec(Section):
+    front: Segment
+    feed: Pair
+    steps: Number
+    force: Pair | None = None
+    torque: Number | None = None  # N mm, anticlockwise
+    forces: tuple[Annotated[tuple[Number, ...], Field(min_length=2, max_length=3)], ...] | None = None
+    cutter: CutterSpec | None = None
+    clearance: Number | None = None
+
+    @field_validator("forces", mode="before")
+    @classmethod
+    def _read_forces(cls, forces: Any, info: ValidationInfo) -> Any:
+        if isinstance(forces, str):
+            from surrofem.fem.spec.force_table import read_forces
+
+            return read_forces(Path((info.context or {}).get("folder") or ".", forces))
+        return forces
+
+    @model_validator(mode="after")
+    def _one_kind_of_load(self) -> Self:
+        if sum(load is not None for load in (self.force, self.forces, self.cutter)) != 1:
+            raise InputError("give exactly one of force, forces (a row for each step) and cutter (cutting data).")
+        if self.torque and not self.force:
+            raise InputError("torque goes with force; in forces it is a row's third number.")
+        if self.forces == ():
+            raise InputError("forces has no rows.")
+        return self
+
+    @property
+    def turns(self) -> bool:
+        """Whether the cutter applies a moment."""
+        return bool(self.torque or self.cutter or any(len(row) == 3 for row in self.forces or ()))
+
+
+class KeepOutSpec(Section):
+    name: str = Field(min_length=1)
+    outline: Annotated[tuple[Pair, ...], Field(min_length=3, max_length=1000)]
+
+
+class ScatterSpec(Section):
+    """Standard deviations of independent normal errors: as shares of the nominal values, and for `position` in mm."""
+
+    clamp_force: float = Field(default=0, strict=True, ge=0, le=1)
+    cutter_force: float = Field(default=0, strict=True, ge=0, le=1)
+    friction: float = Field(default=0, strict=True, ge=0, le=1)
+    position: float = Field(default=0, strict=True, ge=0)
+    samples: int = Field(default=256, strict=True, ge=16, le=65_536)
+
+    @model_validator(mode="after")
+    def _something_scatters(self) -> Self:
+        if not (self.clamp_force or self.cutter_force or self.friction or self.position):
+            raise InputError("nothing scatters; give clamp_force, cutter_force, friction or position.")
+        return self
+
+
+class FixtureSpec(Section):
+    kind: Literal["fixture"]
+    part: PartSpec
+    mesh: MeshSpec = Field({}, validate_default=True)
+    locators: Annotated[tuple[LocatorSpec, ...], Field(min_length=1, max_length=MAX_CONTACTS)]
+    clamps: Annotated[tuple[ClampSpec, ...], Field(max_length=MAX_CONTACTS)] = ()
+    cuts: Annotated[tuple[CutSpec, ...], Field(max_length=1000)] = ()
+    keep_out: Annotated[tuple[KeepOutSpec, ...], Field(max_length=200)] = ()
+    scatter: ScatterSpec | None = None
+    tolerance_um: float | None = Field(default=None, strict=True, gt=0)
+    stress_length: float | None = Field(default=None, strict=True, gt=0)
+    safety_factor: float = Field(default=1.5, strict=True, ge=1)
+    influence: Literal["auto", "table", "back-substitution"] = "auto"
+    memory_limit_gb: float = Field(1.25, strict=True, gt=0)
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        names = [contact.name for contact in self.contacts]
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"two contacts are named '{name}'.")
+        return self
+
+    @property
+    def contacts(self) -> tuple[ContactSpec, ...]:
+        """Locators first, then clamps: the order of every per-contact array."""
+        return (*self.locators, *self.clamps)
+
+    @property
+    def margins(self) -> list[str]:
+        """The responses that must not be negative for a layout to hold."""
+        rough = any(contact.friction for contact in self.contacts)
+        screwed = any(clamp.stiffness for clamp in self.clamps)
+        return [name for name, applies in zip(MARGINS, (True, rough, screwed), strict=True) if applies]
+
+    @property
+    def chances(self) -> list[str]:
+        """The responses that are probabilities under scatter."""
+        return ["hold_probability", *["tolerance_probability"] * bool(self.tolerance_um)] if self.scatter else []
+
+    @property
+    def responses(self) -> dict[str, str]:
+        """The unit of each response."""
+        return RESPONSES | dict.fromkeys(self.margins, "N") | dict.fromkeys(self.chances, "")
+
+    @property
+    def deciding(self) -> dict[str, Any]:
+        """The keys on which the responses depend."""
+        unused = {"influence", "memory_limit_gb", "stress_length", "safety_factor"}
+        return self.model_dump(exclude=unused | (set() if self.scatter else {"tolerance_um"}), exclude_defaults=True)

@@ -1,0 +1,106 @@
+"""From a study's expressions to the numbers that may differ between layouts at no cost."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surrofem.core.expression import Expression, Values
+from surrofem.fem.spec.channels import Channels
+from surrofem.fem.spec.fixture import ContactSpec, CutSpec, FixtureSpec
+from surrofem.fem.spec.geometry import names_in
+from surrofem.fem.spec.milling import Mill, cutter_loads, sampled_angles
+
+STEEL = 210_000.0, 0.3  # a tip's modulus in MPa and Poisson's ratio, unless given
+
+
+class Loading(NamedTuple):
+    """One row per layout; `cut_force` has a single row if all layouts share it."""
+
+    at: np.ndarray  # (layouts, contacts), mm
+    width: np.ndarray  # (layouts, contacts), mm
+    give: np.ndarray  # (layouts, support channels), um/N; 0 is rigid
+    clamp_force: np.ndarray  # (layouts, clamps), N
+    friction: np.ndarray  # (layouts, contacts); NaN where there is none
+    cut_force: np.ndarray  # (layouts, cases, 2 or 3): Fx and Fy in N, and the torque in N mm if any cut has one
+    scale: np.ndarray  # (layouts,), um/N: 1000 / (Young's modulus x thickness)
+
+    def rows(self, which: slice | np.ndarray) -> "Loading":
+        shared = len(self.cut_force) == 1
+        return Loading(*(array if shared and array is self.cut_force else array[which] for array in self))
+
+
+def loading_at(spec: FixtureSpec, values: Values, count: int) -> Loading:
+    """The loading of `count` layouts. `values` gives each factor's column."""
+    contacts, channels = spec.contacts, Channels.of(spec)
+    supports = list(zip(channels.contact, channels.shear, strict=True))[: channels.supports]
+    with np.errstate(all="ignore"):
+        return Loading(
+            at=_columns([contact.at(values) for contact in contacts], count),
+            width=_columns([contact.width(values) for contact in contacts], count),
+            give=_columns([_give(spec, contacts[index], shear, values) for index, shear in supports], count),
+            clamp_force=_columns([clamp.force(values) for clamp in spec.clamps], count),
+            friction=_columns([_value(contact.friction, values, np.nan) for contact in contacts], count),
+            cut_force=_cut_forces(spec, values, count),
+            scale=1000 / _columns([spec.part.youngs_modulus(values) * spec.part.thickness(values)], count)[:, 0],
+        )
+
+
+def _value(expression: Expression | None, values: Values, default: Any = 0.0) -> Any:
+    return default if expression is None else expression(values)
+
+
+def _columns(columns: Sequence[Any], count: int) -> np.ndarray:
+    block = np.empty((count, len(columns)))
+    for index, column in enumerate(columns):
+        block[:, index] = column
+    return block
+
+
+def _give(spec: FixtureSpec, contact: ContactSpec, shear: bool, values: Values) -> Any:
+    """A contact's compliance in um/N: its own spring in series with its tip's, after Hertz and Mindlin."""
+    give = 1 / np.asarray(_value(contact.shear_stiffness if shear else contact.stiffness, values, np.inf))
+    if contact.tip_radius is None:
+        return give
+    part = spec.part.youngs_modulus(values), spec.part.poisson_ratio(values)
+    tip = _value(contact.tip_modulus, values, STEEL[0]), _value(contact.tip_poisson_ratio, values, STEEL[1])
+    softness = sum((1 - nu**2) / modulus for modulus, nu in (part, tip))  # 1 / E*
+    radius = np.cbrt(0.75 * _value(contact.nominal_load, values) * contact.tip_radius(values) * softness)
+    if shear:
+        return give + 1000 * sum(2 * (2 - nu) * (1 + nu) / modulus for modulus, nu in (part, tip)) / (8 * radius)
+    return give + 1000 * softness / (2 * radius)
+
+
+def _cut_forces(spec: FixtureSpec, values: Values, count: int) -> np.ndarray:
+    milled = [(spec.part.thickness, cut.front, cut.feed, cut.cutter) for cut in spec.cuts if cut.cutter]
+    count = count if names_in([[(cut.force, cut.torque, cut.forces) for cut in spec.cuts], milled]) else 1
+    cases = [np.zeros((count, 0 if spec.cuts else 1, 3))]
+    for cut in spec.cuts:
+        if cut.cutter is not None:
+            mill = mill_at(spec, cut, values, count)
+            cases.append(cutter_loads(mill, sampled_angles(mill, cut.cutter.angles)))
+        for row in cut.forces or ([(*cut.force, cut.torque)] if cut.force else ()):
+            cases.append(_columns([_value(load, values) for load in (*row, None)[:3]], count)[:, None])
+    return np.ascontiguousarray(np.concatenate(cases, axis=1)[:, :, : 2 + any(cut.turns for cut in spec.cuts)])
+
+
+def mill_at(spec: FixtureSpec, cut: CutSpec, values: Values, count: int) -> Mill:
+    """The cutting data of a cut that has a `cutter`."""
+    cutter = cut.cutter
+    assert cutter is not None
+    start, end, feed = (_columns([x(values), y(values)], count)[:, None] for x, y in (*cut.front, cut.feed))
+    forward = feed / np.linalg.norm(feed, axis=2, keepdims=True)
+    across = end - start - forward * ((end - start) * forward).sum(axis=2, keepdims=True)
+    radial_depth = np.linalg.norm(across, axis=2)
+    numbers = {
+        key: _columns([_value(getattr(cutter, key), values)], count)
+        for key in ("diameter", "teeth", "feed_per_tooth", "kt", "kr", "kte", "kre")
+    }
+    return Mill(
+        axial_depth=_columns([(cutter.axial_depth or spec.part.thickness)(values)], count),
+        radial_depth=radial_depth,
+        forward=forward,
+        outward=across / radial_depth[:, :, None],
+        up=cutter.milling == "up",
+        **numbers,
+    )

@@ -1,0 +1,81 @@
+"""The `[simulator.part]` and `[simulator.mesh]` sections of a fixture study."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
+
+from surrofem.core.errors import InputError
+from surrofem.core.schema import Number, Section
+
+MAX_POINTS = 10_000  # of the outline and the holes together
+MAX_HOLES = 500
+
+
+def _point(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or len(value) not in (2, 3):
+        raise InputError(f"expected [x, y], or [x, y, radius] for an arc to the next point, not {value!r}.")
+    return value
+
+
+def _hole(value: Any) -> Any:
+    """A bare list of points is short for a table with that outline."""
+    return {"outline": value} if isinstance(value, list | tuple) else value
+
+
+def _mesh_file(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, str | Path):
+        raise InputError(f"expected a file's name in quotes, not {value!r}.")
+    return Path((info.context or {}).get("folder") or "", value)
+
+
+Pair = tuple[Number, Number]
+Points = tuple[Annotated[tuple[Number, ...], BeforeValidator(_point)], ...]
+Outline = Annotated[Points, Field(min_length=2, max_length=MAX_POINTS)]
+# A path, until the simulator puts the cells in its place: the fingerprint follows those, and workers need no disk.
+File = Annotated[Any, PlainValidator(_mesh_file), PlainSerializer(lambda file: file.digest)]
+
+
+class HoleSpec(Section):
+    centre: Pair | None = None
+    diameter: Number | None = None
+    outline: Outline | None = None
+
+    @model_validator(mode="after")
+    def _circle_or_outline(self) -> Self:
+        if [self.centre is None, self.diameter is None] != [self.outline is not None] * 2:
+            raise InputError("give either a centre and a diameter, or an outline.")
+        return self
+
+
+class PartSpec(Section):
+    outline: Outline = ()
+    holes: Annotated[tuple[Annotated[HoleSpec, BeforeValidator(_hole)], ...], Field(max_length=MAX_HOLES)] = ()
+    thickness: Number
+    youngs_modulus: Number
+    poisson_ratio: Number
+
+    @model_validator(mode="after")
+    def _few_enough_points(self) -> Self:
+        if (points := len(self.outline) + sum(len(hole.outline or ()) for hole in self.holes)) > MAX_POINTS:
+            raise InputError(f"the outline and holes have {points:,} points, and the limit is {MAX_POINTS:,}.")
+        return self
+
+
+class MeshSpec(Section):
+    element: Literal["quad4", "quad8", "tri3", "tri6"] = "quad8"
+    size: Number | None = None
+    x: tuple[Number, ...] | None = None
+    y: tuple[Number, ...] | None = None
+    file: File | None = None
+    refine: Number = Field(1, validate_default=True)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.x is None) != (self.y is None):
+            raise InputError("give grid lines for both x and y.")
+        if self.x is not None and self.size is not None:
+            raise InputError("give either size, or the grid lines x and y, not both.")
+        if self.file is not None and (self.x is not None or self.size is not None):
+            raise InputError("a mesh from a file takes no size or grid lines; use refine to make it finer.")
+        return self

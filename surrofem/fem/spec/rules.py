@@ -1,0 +1,70 @@
+"""What the numbers of a loading must satisfy to mean anything."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surrofem.core.expression import Expression, Values
+from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.geometry import names_in
+
+
+class Rule(NamedTuple):
+    """A condition on one number of the loading."""
+
+    expression: Expression
+    test: Callable[..., Any]
+    message: str
+    others: tuple[Expression, ...] = ()  # further arguments of the test
+
+    @property
+    def varies(self) -> bool:
+        return bool(names_in((self.expression, self.others)))
+
+    def met(self, values: Values) -> Any:
+        value = self.expression(values)
+        return np.isfinite(value) & self.test(value, *(other(values) for other in self.others))
+
+
+_Limit = tuple[Callable[[Any], Any], str]
+_FINITE: _Limit = np.isfinite, "be a finite number"
+_POSITIVE: _Limit = (lambda value: value > 0), "be positive"
+_NOT_NEGATIVE: _Limit = (lambda value: value >= 0), "not be negative"
+_MODULUS: _Limit = (
+    (lambda value: (value >= 1) & (value <= 1.5e6)),
+    "be from 1 to 1,500,000, in MPa (steel is about 206000)",
+)
+_POISSON: _Limit = (lambda value: (value > -1) & (value <= 0.5)), "be above -1 and at most 0.5"
+_TEETH: _Limit = (lambda value: (value >= 1) & (value <= 1000) & (value % 1 == 0)), "be a whole number from 1 to 1000"
+_CONTACT_LIMITS = {"at": _FINITE, "tip_modulus": _MODULUS, "tip_poisson_ratio": _POISSON}
+_CONTACT_LIMITS |= dict.fromkeys(["width", "force", "friction"], _NOT_NEGATIVE)
+_CONTACT_LIMITS |= dict.fromkeys(["stiffness", "shear_stiffness", "tip_radius", "nominal_load"], _POSITIVE)
+_CUTTER_LIMITS = {"teeth": _TEETH, "kr": _FINITE, "kte": _NOT_NEGATIVE, "kre": _FINITE}
+_CUTTER_LIMITS |= dict.fromkeys(["diameter", "feed_per_tooth", "axial_depth", "kt"], _POSITIVE)
+
+
+def loading_rules(spec: FixtureSpec) -> Iterator[Rule]:
+    limits: list[tuple[Expression | None, _Limit, str]] = [
+        (spec.part.thickness, _POSITIVE, "part.thickness"),
+        (spec.part.youngs_modulus, _MODULUS, "part.youngs_modulus"),
+    ]
+    for contact in spec.contacts:
+        for key, limit in _CONTACT_LIMITS.items():
+            limits.append(
+                (getattr(contact, key, None), limit, f"the {'position' if key == 'at' else key} of {contact.name}")
+            )
+    for index, cut in enumerate(spec.cuts, 1):
+        loads = [*(cut.force or ()), cut.torque, *(load for row in cut.forces or () for load in row)]
+        limits += [(load, (np.isfinite, "be finite"), f"the force of cut {index}") for load in loads]
+        limits += [
+            (getattr(cut.cutter, key, None), limit, f"the {key} of cut {index}")
+            for key, limit in _CUTTER_LIMITS.items()
+        ]
+    for expression, (test, demand), subject in limits:
+        if expression is not None:
+            yield Rule(expression, test, f"{subject} must {demand}")
+    for index, cut in enumerate(spec.cuts, 1):
+        if cut.cutter and cut.cutter.axial_depth:
+            message = f"the axial_depth of cut {index} must be at most the part's thickness"
+            yield Rule(cut.cutter.axial_depth, np.less_equal, message, (spec.part.thickness,))

@@ -1,0 +1,45 @@
+"""Whether the loads leave strains small, judged before any solve, so that a layout's positions play no part."""
+
+import numpy as np
+
+from surrofem.core.expression import Values
+from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.geometry import names_in
+from surrofem.fem.spec.loading import Loading
+
+LEAST_WIDTH = 10.0  # mm: a narrower load counts as this wide, since the strain right under a point has no bound
+PLASTICS = 500.0, 20_000.0  # MPa. Stiffer materials yield sooner, and a softer one is usually a metal typed in GPa
+LIMIT, PLASTICS_LIMIT = 0.01, 0.05
+TOO_LARGE = "the loads strain the part too much for linear elasticity"
+
+
+def strain_factors(spec: FixtureSpec) -> set[str]:
+    """The factors on which the nominal strain depends."""
+    clamps = [(clamp.force, clamp.width) for clamp in spec.clamps]
+    return names_in((spec.part.thickness, spec.part.youngs_modulus, clamps, spec.cuts))
+
+
+def nominal_strain(spec: FixtureSpec, values: Values, loading: Loading) -> np.ndarray:
+    """The largest mean pressure under a clamp or on the widest cutting front, over the modulus: (layouts,)."""
+    front = np.float64(LEAST_WIDTH)
+    for (x0, y0), (x1, y1) in (cut.front for cut in spec.cuts):
+        front = np.maximum(front, np.hypot(x1(values) - x0(values), y1(values) - y0(values)))
+    with np.errstate(all="ignore"):
+        per_width = np.sqrt((loading.cut_force[:, :, 0] ** 2 + loading.cut_force[:, :, 1] ** 2).max(axis=1)) / front
+        for force, width in zip(loading.clamp_force.T, loading.width.T[len(spec.locators) :], strict=True):
+            per_width = np.maximum(per_width, force / np.maximum(width, LEAST_WIDTH))
+        return per_width * loading.scale / 1000
+
+
+def overstrained(spec: FixtureSpec, values: Values, loading: Loading) -> np.ndarray:
+    """Which layouts are past their material's limit."""
+    modulus = spec.part.youngs_modulus(values)
+    limit = np.where((modulus >= PLASTICS[0]) & (modulus <= PLASTICS[1]), PLASTICS_LIMIT, LIMIT)
+    return nominal_strain(spec, values, loading) > limit
+
+
+def strain_message(strain: float) -> str:
+    return (
+        f"simulator: {TOO_LARGE} ({100 * strain:.3g} % or more); check that part.youngs_modulus is in MPa "
+        "(steel is about 206000), lengths in mm and forces in N."
+    )
