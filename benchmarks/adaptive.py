@@ -12,7 +12,7 @@ from benchmarks.fixtures import fixture_text, study_of
 from benchmarks.page import duration, table, verdict
 from benchmarks.plates import plate_path
 from surrofem.optimize.search import search
-from surrofem.study.adaptive import adaptive_optimum
+from surrofem.study.search.adaptive import adaptive_optimum
 from surrofem.study.study import Study
 
 RESPONSE, BUDGET, TRIALS = "max_deformation_um", 52, 10

@@ -34,8 +34,8 @@ def analyze(
     if model is not None and term:
         raise InputError("give either --model or --term, not both.")
 
-    from surrofem.report.analysis_text import analysis_text, findings
-    from surrofem.study.analysis import analyze_each, write_plots
+    from surrofem.report.text.analysis import analysis_text, findings
+    from surrofem.study.models.analysis import analyze_each, write_plots
 
     analyses = analyze_each(table, response, factor or None, term or model, block, sheet, error_sd or (), observations)
     files = [str(path) for path in write_plots(analyses, output, force)] if output else []

@@ -28,7 +28,7 @@ def simulate(
     force: Force = False,
 ) -> None:
     """Solve every row of a plan. Run it again to resume."""
-    from surrofem.study import campaigns
+    from surrofem.study.runs import campaigns
     from surrofem.study.study import load
 
     opened = load(study)

@@ -43,8 +43,8 @@ def fit(
     """Train a surrogate, cross-validate it and save it."""
     from surrofem.core.files import check_replaceable
     from surrofem.core.schema import parse
-    from surrofem.report.model_text import training_text
-    from surrofem.study.fitting import read_material, train_on
+    from surrofem.report.text.models import training_text
+    from surrofem.study.models.fitting import read_material, train_on
     from surrofem.surrogate.spec import SurrogateSpec
 
     keys = {"model": model, "options": _values(option), "tune": _values(grid) or tune, "folds": folds}
@@ -66,9 +66,9 @@ def predict(
     force: Force = False,
 ) -> None:
     """Add predictions, 95 % intervals and an extrapolation flag to a table."""
-    from surrofem.study.fitting import predict_file
-    from surrofem.surrogate.metrics import no_better_than_mean
+    from surrofem.study.models.fitting import predict_file
     from surrofem.surrogate.model import load_model
+    from surrofem.surrogate.scoring.metrics import no_better_than_mean
 
     opened = load_model(model)
     counts = predict_file(opened, table, output, sheet, force)
@@ -95,8 +95,8 @@ def validate(
     """Score a model, ours or your own, against fresh solver runs or a table."""
     from surrofem.core.files import check_replaceable
     from surrofem.core.table_writer import check_table_path, write_table
-    from surrofem.report.model_text import validation_text
-    from surrofem.study import validating
+    from surrofem.report.text.models import validation_text
+    from surrofem.study.models import validating
 
     if output is not None:
         check_table_path(output)

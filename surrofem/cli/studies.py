@@ -22,8 +22,8 @@ def run(
 ) -> None:
     """Do a whole study: plan, campaign, surrogate, optimum and report."""
     from surrofem.cli.study_text import further_text
-    from surrofem.report.model_text import training_text, validation_text
-    from surrofem.report.search_text import search_text
+    from surrofem.report.text.models import training_text, validation_text
+    from surrofem.report.text.search import search_text
     from surrofem.study.study import load
     from surrofem.study.summary import summarize
 
@@ -69,7 +69,7 @@ def optimize(
 ) -> None:
     """Find the best feasible point, in as few solver runs as need be."""
     from surrofem.cli.study_text import further_text
-    from surrofem.report.search_text import search_text
+    from surrofem.report.text.search import search_text
     from surrofem.study.study import load
     from surrofem.study.summary import summarize
 

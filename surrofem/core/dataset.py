@@ -10,11 +10,20 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surrofem.core.columns import cell_error, find_column, is_numeric, labels, named, numbered, numbers, row_name
 from surrofem.core.errors import InputError, blame
 from surrofem.core.factors import Factor, Space
 from surrofem.core.names import fold, known_unit, split_unit, unit_in_name
-from surrofem.core.roles import bookkeeping, find_factors
+from surrofem.core.reading.columns import (
+    cell_error,
+    find_column,
+    is_numeric,
+    labels,
+    named,
+    numbered,
+    numbers,
+    row_name,
+)
+from surrofem.core.reading.roles import bookkeeping, find_factors
 from surrofem.core.tables import read_table
 
 MOST_LEVELS = 100  # of a category that no study declares

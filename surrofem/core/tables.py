@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surrofem.core.columns import DATA_ROW, LINE, SHEET_ROW, as_frame
 from surrofem.core.errors import InputError
 from surrofem.core.files import blame_unreadable
 from surrofem.core.reading.cells import Survey
+from surrofem.core.reading.columns import DATA_ROW, LINE, SHEET_ROW, as_frame
 from surrofem.core.reading.delimited import Delimited
 from surrofem.core.reading.layout import MOST_COLUMNS, Chunk
 from surrofem.core.reading.workbook import Sheet

@@ -17,8 +17,8 @@ from surrofem.core.terms import Polynomial, Term, model_terms
 from surrofem.doe import classical
 from surrofem.doe.augment import axial_block
 from surrofem.doe.feasible import meets
-from surrofem.doe.space_filling import spread_plan
 from surrofem.doe.spec import LAYOUTS, OPTIMAL, SPREAD, DesignSpec
+from surrofem.doe.spread.space_filling import spread_plan
 
 MAX_FACTORS = 1000
 MAX_VALUES = 200_000_000  # runs times factors: 1.6 GB as a table

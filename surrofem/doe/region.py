@@ -10,7 +10,7 @@ from surrofem.core.expression import Constraint
 from surrofem.core.factors import Factor, Space
 from surrofem.core.terms import coded
 from surrofem.doe.feasible import meets, no_room
-from surrofem.doe.sequences import sobol
+from surrofem.doe.spread.sequences import sobol
 
 SAMPLE = 4096  # points that stand for the region
 

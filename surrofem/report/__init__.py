@@ -13,7 +13,7 @@ _FIGURES = {
     "solution_figures": ("deformed", "reactions"),
 }
 _HOMES = {f"{name}_figure": home for home, names in _FIGURES.items() for name in names}
-_HOMES |= {"save_figure": "style", "write_report": "page"}
+_HOMES |= {"save_figure": "style", "write_report": "page.writing"}
 __all__ = list(_HOMES)
 
 

@@ -9,12 +9,12 @@ from matplotlib.patches import PathPatch
 from surrofem.core.errors import InputError
 from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.solution import Solution
+from surrofem.report.drawing.drawing import Sheet
+from surrofem.report.drawing.shapes import outline
+from surrofem.report.drawing.symbols import draw_contact, seats_of
 from surrofem.report.fixture_figures import draw_cutter
-from surrofem.report.shapes import outline
-from surrofem.report.sheet import Sheet
 from surrofem.report.solution_figures import band_levels, colour_key, draw_bands, draw_peak
 from surrofem.report.style import GREEN, INK, MARKERS, RULE, SERIES, dress, key, new_figure
-from surrofem.report.symbols import draw_contact, seats_of
 from surrofem.report.words import quantity, with_unit
 
 _MOST_CUTS_NAMED = 7

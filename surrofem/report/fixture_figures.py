@@ -11,10 +11,10 @@ from scipy.spatial import ConvexHull
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.fem.solution import Layout
-from surrofem.report.shapes import outline
-from surrofem.report.sheet import Sheet
+from surrofem.report.drawing.drawing import Sheet
+from surrofem.report.drawing.shapes import outline
+from surrofem.report.drawing.symbols import ARROW, Seat, contact_key, draw_contact, seats_of
 from surrofem.report.style import GREEN, GREY, INK, PURPLE, STEEL, key, plain
-from surrofem.report.symbols import ARROW, Seat, contact_key, draw_contact, seats_of
 from surrofem.report.words import TORQUE, number, quantity, without_round_off
 
 _LANE, _BEYOND = 6.0, 24.0  # points: between bars of ranges; how far past the part a zone is sure to be shown

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from surrofem.core.errors import InputError
 from surrofem.report.style import BLUE, FONT, GREEN, GREY, INK, RULE, dress, key, new_figure, plain
 from surrofem.report.words import count, number, response_heading, with_unit, without_round_off
-from surrofem.surrogate.metrics import counting_rows
 from surrofem.surrogate.model import SUFFIXES, Surrogate
-from surrofem.surrogate.validation import Validation
+from surrofem.surrogate.scoring.metrics import counting_rows
+from surrofem.surrogate.scoring.validation import Validation
 
 _PANEL = 2.7  # inches high
 _MOST_INTERVALS = 500  # more would hide the points, which are then drawn as one image

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
 
 from surrofem.optimize.objectives import Objective
-from surrofem.report.answer import unit_of
 from surrofem.report.findings import Findings
 from surrofem.report.style import BLUE, GREY, INK, SERIES, VERMILION, dress, key, new_figure, plain
+from surrofem.report.text.answer import unit_of
 from surrofem.report.words import count, response_heading, with_unit
 
 _MOST_AIMS = 4

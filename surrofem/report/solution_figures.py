@@ -16,12 +16,12 @@ from matplotlib.tri import Triangulation
 from surrofem.core.errors import InputError, suggest
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.solution import Solution, weakest_place
+from surrofem.report.drawing.drawing import Sheet
+from surrofem.report.drawing.shapes import outline, triangles
+from surrofem.report.drawing.symbols import draw_contact, seats_of
 from surrofem.report.fixture_figures import draw_cutter
 from surrofem.report.margins import Margin, fault, margins
-from surrofem.report.shapes import outline, triangles
-from surrofem.report.sheet import Sheet
 from surrofem.report.style import FONT, GREY, INK, MARKERS, RULE, SERIES, VERMILION, dress, key, new_figure, plain
-from surrofem.report.symbols import draw_contact, seats_of
 from surrofem.report.words import number, quantity, with_unit
 
 DISPLACEMENT = with_unit("Displacement", "um")

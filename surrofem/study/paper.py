@@ -11,11 +11,11 @@ from surrofem.core.dataset import Dataset
 from surrofem.core.errors import InputError, blame
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings, Paper
-from surrofem.study.file import StudyFile
-from surrofem.study.references import among, figures
-from surrofem.study.sections import BEST, OPTIMUM, SURROGATE, FigureSpec
-from surrofem.study.trials import model_named
-from surrofem.surrogate.validation import validate
+from surrofem.study.file.references import among, figures
+from surrofem.study.file.sections import BEST, OPTIMUM, SURROGATE, FigureSpec
+from surrofem.study.file.study_file import StudyFile
+from surrofem.study.models.trials import model_named
+from surrofem.surrogate.scoring.validation import validate
 
 COLUMNS = ["label", "unit", "published", "by_protocol", "honest", "note"]
 

@@ -20,8 +20,8 @@ from surrofem.doe.plans import reach
 from surrofem.doe.spec import CLASSICAL, DesignSpec
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.study.cases import STUDY_FILE, find_study
-from surrofem.study.file import StudyFile, read_study
-from surrofem.study.plans import Sheet, make_sheet
+from surrofem.study.file.study_file import StudyFile, read_study
+from surrofem.study.runs.plans import Sheet, make_sheet
 
 if TYPE_CHECKING:
     from surrofem.core.dataset import Dataset
@@ -30,10 +30,10 @@ if TYPE_CHECKING:
     from surrofem.fem.solution import Solution
     from surrofem.optimize.spec import OptimizeSpec
     from surrofem.report.findings import Findings
-    from surrofem.study.campaigns import Request
-    from surrofem.study.search_runs import ListingCampaign
+    from surrofem.study.runs.campaigns import Request
+    from surrofem.study.search.listing import ListingCampaign
     from surrofem.surrogate.model import Surrogate
-    from surrofem.surrogate.validation import Validation
+    from surrofem.surrogate.scoring.validation import Validation
 
 Table: TypeAlias = pd.DataFrame | str | Path
 STREAMED_VALUES = 1_000_000  # runs times factors, in one block of a plan that is being written
@@ -143,14 +143,14 @@ class Study:
         fresh: bool = False,
     ) -> "ListingCampaign":
         """The simulator with its workers and a folder's store, to use in a `with` block."""
-        from surrofem.study.search_runs import ListingCampaign
+        from surrofem.study.search.listing import ListingCampaign
 
         folder = None if folder is None else Path(folder)
         return ListingCampaign(self.simulator, self.space, folder, workers, scheduler, progress, fresh=fresh)
 
     def request(self, table: Table | None, runs: int | None, until_holding: bool, **options: Any) -> "Request":
         """What `simulate` is asked to do, checked before any work starts."""
-        from surrofem.study.campaigns import Request
+        from surrofem.study.runs.campaigns import Request
 
         if table is not None and (runs is not None or until_holding):
             raise InputError("a given plan has its own runs; leave out the number of runs and until-holding.")
@@ -180,7 +180,7 @@ class Study:
         After `fresh`, which solves everything again, the table's `attrs["differences"]` says what changed.
         Its `attrs["reuse"]` says how many runs came from the store, if any did.
         """
-        from surrofem.study import campaigns
+        from surrofem.study.runs import campaigns
 
         request = self.request(table, runs, until_holding, seed=seed, fields=fields, force=force)
         if fields and folder is None:
@@ -225,7 +225,7 @@ class Study:
 
     def dataset(self, seed: int = DEFAULT_SEED) -> "Dataset":
         """The runs that `[data]` names. The `seed` matters only to those sampled from a network."""
-        from surrofem.study.measured import study_runs
+        from surrofem.study.runs.measured import study_runs
 
         return study_runs(self.file, self.reach if self.space else None, seed)
 
@@ -245,8 +245,8 @@ class Study:
 
         A `folder` stores the runs, and its campaign's points count as trained on.
         """
-        from surrofem.study import validating
-        from surrofem.study.outdated import EVERY_OUTPUT, Outdated
+        from surrofem.study.models import validating
+        from surrofem.study.runs.outdated import EVERY_OUTPUT, Outdated
 
         responses = [response] if isinstance(response, str) else list(response or ())
         if self.file.data is not None:
@@ -284,7 +284,7 @@ class Study:
 
         A `model` is searched in place of the solver, which then confirms. Works in memory unless given a folder.
         """
-        from surrofem.study.line import optimize_alone
+        from surrofem.study.pipeline import optimize_alone
 
         with (
             nullcontext()
@@ -305,7 +305,7 @@ class Study:
         progress: bool = False,
     ) -> "Findings":
         """The whole line, from the plan to the report. The folder defaults to `NAME-results`."""
-        from surrofem.study.line import run_line, run_measured
+        from surrofem.study.pipeline import run_line, run_measured
 
         folder = Path(folder or self.default_folder)
         if self.file.data is not None:

@@ -87,7 +87,7 @@ def _searched(found: "Searched") -> dict[str, Any]:
 
 
 def _search(findings: "Findings") -> dict[str, Any]:
-    from surrofem.report.search_text import failures
+    from surrofem.report.text.search import failures
 
     goal, optimum, baseline = findings.goal, findings.optimum, findings.baseline
     assert goal is not None and optimum is not None

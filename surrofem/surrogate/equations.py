@@ -10,8 +10,8 @@ from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.models.polynomial import FittedSurface
 from surrofem.surrogate.networks.network import Network
 from surrofem.surrogate.networks.notation import write_network
-from surrofem.surrogate.notation import Sheet, shifted, total
-from surrofem.surrogate.source import module_source
+from surrofem.surrogate.writing.notation import Sheet, shifted, total
+from surrofem.surrogate.writing.source import module_source
 
 _MOST_CANCELLATION = 1e4  # of the ten digits printed, multiplying out may cost four
 

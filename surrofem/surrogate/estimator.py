@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from surrofem.core.columns import is_numeric, labels, numbers
 from surrofem.core.dataset import MOST_LEVELS, Dataset
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
 from surrofem.core.protocols import DEFAULT_SEED
+from surrofem.core.reading.columns import is_numeric, labels, numbers
 from surrofem.surrogate.model import fit
 from surrofem.surrogate.registry import make_learner
 from surrofem.surrogate.training import MIN_ROWS, points_of

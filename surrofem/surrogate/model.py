@@ -15,14 +15,14 @@ from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.tables import given_table
-from surrofem.surrogate.archive import read_archive, write_archive
 from surrofem.surrogate.blocks import in_blocks
-from surrofem.surrogate.conformal import half_width
-from surrofem.surrogate.crossvalidation import Predictions, held_out_of
-from surrofem.surrogate.extrapolation import Coverage, coverages_of
 from surrofem.surrogate.learner import Learner, Predictor, Stored, Training
-from surrofem.surrogate.metrics import cv_scores
-from surrofem.surrogate.storage import pack, unpack
+from surrofem.surrogate.region.extrapolation import Coverage, coverages_of
+from surrofem.surrogate.scoring.conformal import half_width
+from surrofem.surrogate.scoring.crossvalidation import Predictions, held_out_of
+from surrofem.surrogate.scoring.metrics import cv_scores
+from surrofem.surrogate.storage.archive import read_archive, write_archive
+from surrofem.surrogate.storage.objects import pack, unpack
 from surrofem.surrogate.training import points_of, training_sets
 
 SUFFIXES = ("predicted", "low", "high")

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from surrofem.core.dataset import Dataset
-from surrofem.surrogate.crossvalidation import Predictions
 from surrofem.surrogate.model import Surrogate
+from surrofem.surrogate.scoring.crossvalidation import Predictions
 
 
 @dataclass(frozen=True)

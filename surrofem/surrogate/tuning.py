@@ -13,9 +13,9 @@ from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
 from surrofem.core.protocols import Evaluate
 from surrofem.core.schema import Section, parse
-from surrofem.surrogate.crossvalidation import deal, fold_count, predict_folds
 from surrofem.surrogate.learner import Learner, Predictor, Training
-from surrofem.surrogate.metrics import counting_rows
+from surrofem.surrogate.scoring.crossvalidation import deal, fold_count, predict_folds
+from surrofem.surrogate.scoring.metrics import counting_rows
 
 GRID_POINTS = 5  # along a range
 MOST_CANDIDATES = 10_000

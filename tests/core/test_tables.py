@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from surrofem.core.columns import numbers
 from surrofem.core.errors import InputError
 from surrofem.core.reading import delimited
+from surrofem.core.reading.columns import numbers
 from surrofem.core.table_writer import write_table
 from surrofem.core.tables import read_blocks, read_table
 

@@ -16,10 +16,10 @@ from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings
-from surrofem.report.page import write_report
+from surrofem.report.page.writing import write_report
 from surrofem.surrogate.model import fit
 from surrofem.surrogate.registry import make_learner
-from surrofem.surrogate.validation import validate
+from surrofem.surrogate.scoring.validation import validate
 
 STUDY = Path(__file__).parents[1] / "reference" / "plate-1050.toml"
 

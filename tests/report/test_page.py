@@ -12,10 +12,10 @@ from surrofem.core.factors import Factor, Space
 from surrofem.core.schema import parse
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.report.answer import headline, trust
 from surrofem.report.findings import Findings
-from surrofem.report.page import write_report
-from surrofem.report.stepper import MOST_FRAMES, steps
+from surrofem.report.page.stepper import MOST_FRAMES, steps
+from surrofem.report.page.writing import write_report
+from surrofem.report.text.answer import headline, trust
 
 
 def miss(findings, simulator, values):

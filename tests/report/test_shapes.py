@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surrofem.fem.mesh.mesh import Mesh
-from surrofem.report.shapes import outline, triangles
+from surrofem.report.drawing.shapes import outline, triangles
 
 
 def area(polygon):

@@ -11,7 +11,7 @@ from scipy.stats import norm
 import surrofem
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.optimize.adaptive_promise import log_improvement
-from surrofem.study.adaptive import adaptive_optimum
+from surrofem.study.search.adaptive import adaptive_optimum
 
 PLATE = Path(__file__).parents[1] / "reference" / "plate-1050.toml"
 SQUARE = "x = { low = 0, high = 1 }\ny = { low = 0, high = 1 }"

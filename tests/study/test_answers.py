@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import surrofem
-from surrofem.study.evaluators import with_holds
+from surrofem.study.search.evaluators import with_holds
 
 STUDY = """
 [factors]

@@ -40,7 +40,7 @@ HERE = ("study.toml", "-o", "out", "--workers", 1)
 @pytest.fixture(autouse=True)
 def without_pictures(monkeypatch):
     monkeypatch.setattr("surrofem.report.search_figures.search_figures", lambda findings: {})
-    monkeypatch.setattr("surrofem.report.page.SECTIONS", {})
+    monkeypatch.setattr("surrofem.report.page.writing.SECTIONS", {})
 
 
 def write(result=BOWL, before="pass", extra=""):

@@ -6,8 +6,9 @@ import pytest
 
 import surrofem
 from surrofem.report.findings import Findings
-from surrofem.study import fitting, material
-from surrofem.study.trials import with_models
+from surrofem.study.models import fitting
+from surrofem.study.models import training_data as material
+from surrofem.study.models.trials import with_models
 from surrofem.surrogate.learner import Learner, Predictor
 from surrofem.surrogate.models.polynomial import ResponseSurface
 

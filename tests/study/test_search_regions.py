@@ -14,7 +14,7 @@ import surrofem
 from surrofem.campaign.campaign import Campaign
 from surrofem.core.errors import InputError
 from surrofem.core.expression import Constraint
-from surrofem.study.evaluators import Solver
+from surrofem.study.search.evaluators import Solver
 
 
 def measured(table, goal='maximize = "y"'):

@@ -7,7 +7,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import surrofem
-from surrofem.study import fitting, material
+from surrofem.study.models import fitting
+from surrofem.study.models import training_data as material
 from surrofem.surrogate import registry
 
 DEFORMATION = "max_deformation_um"

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import surrofem
 from surrofem.report.analysis_figures import analysis_figures
-from surrofem.report.analysis_text import analysis_text, findings
+from surrofem.report.text.analysis import analysis_text, findings
 from surrofem.study.cases import CASES
 
 # Table 3 of Leite, Campos Rubio, Mata Cabrera, Carrasco and Hanafi 2018 (doi:10.3390/polym10020143), whose

@@ -12,9 +12,9 @@ from sklearn import metrics
 
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
-from surrofem.surrogate.crossvalidation import MOST_TEST_ROWS, deal, held_out, paper_scores, split
 from surrofem.surrogate.learner import Learner, Predictor, Training
-from surrofem.surrogate.metrics import cv_scores, error_scores, interval_scores, no_better_than_mean
+from surrofem.surrogate.scoring.crossvalidation import MOST_TEST_ROWS, deal, held_out, paper_scores, split
+from surrofem.surrogate.scoring.metrics import cv_scores, error_scores, interval_scores, no_better_than_mean
 from surrofem.surrogate.tuning import tuned
 
 FITS = []

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import qmc
 
 from surrofem.core.factors import Factor, Space
-from surrofem.surrogate.extrapolation import Coverage
 from surrofem.surrogate.learner import Training
+from surrofem.surrogate.region.extrapolation import Coverage
 
 
 def flags(runs, points, levels=(), failed=None):

@@ -10,10 +10,10 @@ import pytest
 from surrofem.core.dataset import Dataset
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
-from surrofem.surrogate import archive
-from surrofem.surrogate.conformal import half_width
 from surrofem.surrogate.model import fit, load_model
 from surrofem.surrogate.registry import make_learner
+from surrofem.surrogate.scoring.conformal import half_width
+from surrofem.surrogate.storage import archive
 
 SPACE = Space({"x": Factor(low=10, high=20, unit="mm"), "tool": Factor(levels=("a", "b")), "n": Factor(levels=(3,))})
 UNITS = {"size/um": "um", "reaction": "N"}

@@ -12,9 +12,9 @@ import pytest
 
 from surrofem.core.arrays import read_arrays
 from surrofem.core.errors import InputError
-from surrofem.surrogate.archive import write_archive
 from surrofem.surrogate.model import load_model
-from surrofem.surrogate.storage import pack, unpack
+from surrofem.surrogate.storage.archive import write_archive
+from surrofem.surrogate.storage.objects import pack, unpack
 
 OLD = Path(__file__).with_name("models-v1")
 

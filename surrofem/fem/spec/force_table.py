@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from surrofem.core.columns import numbers, row_name
 from surrofem.core.errors import InputError
+from surrofem.core.reading.columns import numbers, row_name
 from surrofem.core.tables import read_table
 
 _COLUMNS = {"Fx": r"(f|force)[ _]?x", "Fy": r"(f|force)[ _]?y", "torque": r"torque|moment|m[ _]?z"}

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surrofem.surrogate.analysis.regression import Regression
-from surrofem.surrogate.extrapolation import are_tested
+from surrofem.surrogate.region.extrapolation import are_tested
 
 MOST_CASES = 16  # combinations of categories; beyond them, the surface is averaged over the levels
 _RIDGE = 0.05  # the least curvature over the greatest

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from surrofem.core.columns import find_column, numbers
 from surrofem.core.errors import InputError
+from surrofem.core.reading.columns import find_column, numbers
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.training import points_of
 

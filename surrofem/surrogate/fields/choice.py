@@ -9,7 +9,7 @@ from surrofem.surrogate.bayes.process import Blend, Process
 from surrofem.surrogate.fields.learner import FieldModel
 from surrofem.surrogate.fields.predictor import FieldPredictor
 from surrofem.surrogate.learner import Predictor, Training
-from surrofem.surrogate.metrics import counting_rows
+from surrofem.surrogate.scoring.metrics import counting_rows
 
 EXACT = 1e-6  # a field that misses by less than this share of the response's range needs no rival
 

@@ -9,7 +9,7 @@ from surrofem.surrogate.networks.anfis import FuzzyNetwork
 from surrofem.surrogate.networks.cascade import CascadeNetwork
 from surrofem.surrogate.networks.lstm import LstmNetwork
 from surrofem.surrogate.networks.network import Layered, Network
-from surrofem.surrogate.notation import Sheet, number, shifted, total
+from surrofem.surrogate.writing.notation import Sheet, number, shifted, total
 
 
 def write_network(sheet: Sheet, network: Network, responses: Sequence[str]) -> None:

@@ -1,0 +1,1 @@
+"""Plans that spread their runs evenly."""

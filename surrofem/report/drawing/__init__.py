@@ -1,0 +1,1 @@
+"""Drawing a part and its contacts to scale."""

@@ -1,0 +1,106 @@
+"""The symbols of contacts. Shapes are in points: across the contact, and outwards from the part."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
+
+from surrofem.fem.solution import Layout
+from surrofem.report.drawing.drawing import Sheet
+from surrofem.report.style import BLUE, INK, VERMILION, plain
+
+ARROW = 20.0
+_PAD, _TOOTH = 3.5, 3.0
+_TRIANGLE = np.array([[0, 0], [-5.5, 10], [5.5, 10]])
+_SPRING = np.array([[0, 0], [0, 1.5], [3.5, 2.5], [-3.5, 4.5], [3.5, 6.5], [-3.5, 8.5], [0, 9.5], [0, 11]])
+_THREAD = [(3.0 - 1.6 * (step % 2), 4 + 1.5 * step) for step in range(8)]
+_HALF_SCREW = np.array([(0, 0), *_THREAD, (1.4, 16), (5.5, 16), (5.5, 20)])
+_SCREW = np.vstack([_HALF_SCREW, _HALF_SCREW[:0:-1] * [-1, 1]])
+
+
+class Seat(NamedTuple):
+    """Where a contact sits, in mm, with unit vectors along its edge and into the part."""
+
+    name: str
+    start: np.ndarray
+    along: np.ndarray
+    inward: np.ndarray
+    at: float
+    width: float
+    force: float | None  # N; None for a locator
+    gives: bool  # whether it is a spring along its normal
+    friction: float  # NaN if it has none
+
+    @property
+    def colour(self) -> str:
+        return BLUE if self.force is None else VERMILION
+
+    @property
+    def kind(self) -> str:
+        if self.force is None:
+            return "elastic locator" if self.gives else "locator"
+        return "screw clamp" if self.gives else "clamp"
+
+    def place(self, at: float, outside: float = 0.0) -> np.ndarray:
+        return self.start + at * self.along - outside * self.inward
+
+
+def seats_of(layout: Layout) -> list[Seat]:
+    """Each contact of a layout, locators first."""
+    model, loading = layout.model, layout.loading
+    forces = [None] * len(layout.spec.locators) + loading.clamp_force[0].tolist()
+    seats = []
+    for index, (contact, force) in enumerate(zip(model.geometry.contacts, forces, strict=True)):
+        start, end = np.array(contact.edge)
+        along, inward = (end - start) / np.hypot(*(end - start)), model.tracks.normal[index]
+        at, width, friction = loading.at[0, index], loading.width[0, index], loading.friction[0, index]
+        gives = bool(loading.give[0, index] > 0) if force is None else index in model.channels.screws
+        seats.append(Seat(contact.name, start, along, inward, at, width, force, gives, friction))
+    return seats
+
+
+def draw_contact(sheet: Sheet, seat: Seat, note: str = "") -> None:
+    """A pad of its true width, toothed if it has friction, with the symbol of its kind and its name over `note`."""
+    axes = np.array([seat.along, -seat.inward]) * sheet.point
+    centre, half, depth = seat.place(seat.at), seat.width / 2 / sheet.point, _PAD * bool(seat.width)
+    if seat.width:
+        sheet.polygon(centre + [[-half, 0], [half, 0], [half, depth], [-half, depth]] @ axes, seat.colour)
+    if np.isfinite(seat.friction):
+        sheet.line(centre + _teeth(max(half, 1.5 * _TOOTH)) @ axes, INK, 0.8)
+    end = centre + [0, depth] @ axes
+    if seat.kind == "clamp":
+        end = sheet.arrow(end, seat.inward, ARROW, seat.colour)
+    else:
+        if seat.kind == "elastic locator":
+            sheet.line(end + _SPRING @ axes, seat.colour, 1.1)
+            end = end + _SPRING[-1] @ axes
+        shape = _TRIANGLE if seat.force is None else _SCREW
+        sheet.polygon(end + shape @ axes, seat.colour)
+        end = end + [0, shape[:, 1].max()] @ axes
+    sheet.label(f"{plain(seat.name, 20)}\n{note}".rstrip("\n"), end, -seat.inward, seat.colour)
+
+
+def contact_key(seats: list[Seat]) -> Iterator[tuple[object, str]]:
+    """The legend's entries for the symbols that these contacts have."""
+    kinds = {seat.kind for seat in seats}
+    markers = {
+        "locator": _marker("^", BLUE, 6),
+        "elastic locator": _marker(Path((_SPRING - [0, 5.5]) * [1, -1]), BLUE, 11, filled=False),
+        "clamp": _marker("$\N{DOWNWARDS ARROW}$", VERMILION, 9),
+        "screw clamp": _marker(Path(_SCREW - [0, 10]), VERMILION, 12),
+    }
+    yield from ((marker, kind.capitalize()) for kind, marker in markers.items() if kind in kinds)
+    if any(np.isfinite(seat.friction) for seat in seats):
+        yield _marker(Path(_teeth(2 * _TOOTH)), INK, 12, filled=False), "Friction"
+
+
+def _teeth(half: float) -> np.ndarray:
+    across = np.linspace(-half, half, 2 * min(round(2 * half / _TOOTH), 200) + 1)
+    return np.column_stack([across, -2.5 * (np.arange(len(across)) % 2)])
+
+
+def _marker(shape: str | Path, colour: str, size: float, filled: bool = True) -> Line2D:
+    face = colour if filled else "none"
+    return Line2D([], [], color=colour, marker=shape, ms=size, mfc=face, mew=0.4 if filled else 0.9, linestyle="")

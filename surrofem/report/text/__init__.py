@@ -1,0 +1,1 @@
+"""Findings in words, for the report and the terminal."""

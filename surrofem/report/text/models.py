@@ -1,0 +1,91 @@
+"""A surrogate's scores as text for the terminal."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from surrofem.report.words import LEAST_SHARE, without_round_off
+from surrofem.surrogate.scoring.validation import Validation
+from surrofem.surrogate.trained import Trained
+
+_SHOWN = {
+    "rows": "runs scored",
+    "rmse": "RMS error",
+    "mean_only_rmse": "  of the mean alone",
+    "noise_sd": "  noise floor",
+    "mae": "mean absolute error",
+    "mean_relative_error": "mean relative error",
+    "worst_error": "worst error",
+    "r2": "R2",
+    "squared_correlation": "squared correlation",
+    "coverage": "inside the 95 % interval",
+    "interval_score": "interval score",
+}
+_FRACTIONS = ("mean_relative_error", "coverage")
+
+
+def training_text(trained: Trained) -> str:
+    model = trained.model
+    lines = [f"Model {trained.name}, from {len(trained.dataset.table):,} runs. Factors: {', '.join(model.space)}."]
+    alike: dict[str, list[str]] = {}
+    for name, fitted in trained.descriptions.items():
+        alike.setdefault(fitted, []).append(name)
+    for fitted, names in alike.items():
+        lines.append(f"  {'Every response' if 1 < len(names) == len(model.units) else ', '.join(names)}: {fitted}")
+    if trained.ranking is not None:
+        table = trained.ranking.rename(columns={"times_best": "times the best"}).rename_axis(None)
+        lines += ["Every model by RMS error, best first:", _indented(table.map("{:.3g}".format))]
+        lines += [f"Skipped {name}: {why}" for name, why in trained.skipped.items()]
+    if model.scores is not None:
+        lines += [f"Cross-validation ({trained.protocol}):", _table(model.scores)]
+    if trained.paper_scores is not None:
+        lines += [f"By a paper's protocol ({trained.paper_protocol}):", _table(trained.paper_scores)]
+    return "\n".join([*lines, *model.notes])
+
+
+def validation_text(validation: Validation) -> str:
+    runs = "fresh solver runs" if "status" in validation.points else "runs of the table"
+    return "\n".join(
+        [f"Against {len(validation.points):,} {runs}:", _table(printable_scores(validation)), *remarks(validation)]
+    )
+
+
+def printable_scores(validation: Validation) -> pd.DataFrame:
+    """The scores, with 0 for errors that are only the round-off of their response."""
+    scores = validation.scores.copy()
+    sizes = validation.points[scores.index].astype(float).abs().max()
+    for key in scores.columns.intersection(["rmse", "mean_only_rmse", "mae", "worst_error", "interval_score"]):
+        scores[key] = without_round_off(scores[key], sizes)
+    return scores
+
+
+def remarks(validation: Validation, timed: bool = True) -> Iterator[str]:
+    """What the scores do not say. Times, which differ from run to run, are left out unless `timed`."""
+    if (lifting := validation.lifting) is not None:
+        yield (
+            f"Of {lifting['lift_off']:,} layouts that do not hold, {lifting['predicted_to_hold']:,} were predicted to "
+            f"hold. Of {lifting['hold']:,} that hold, {lifting['predicted_to_lift']:,} were predicted not to."
+        )
+    if validation.seconds is not None and timed:
+        model, solver = (f"{1000 * validation.seconds[one]:,.3g} ms" for one in ("model", "solver"))
+        yield f"A point takes the model {model}, and the solver {solver}."
+    if validation.slower_than_solver:
+        yield "The model is slower than the solver that it stands in for, so use the solver where you have it."
+    yield from validation.warnings()
+
+
+def _table(scores: pd.DataFrame) -> str:
+    cells = {label: [_cell(key, value) for value in scores[key]] for key, label in _SHOWN.items() if key in scores}
+    return _indented(pd.DataFrame(cells, index=list(scores.index)).T)
+
+
+def _cell(key: str, value: float) -> str:
+    if pd.isna(value):
+        return "no replicates" if key == "noise_sd" else "-"
+    if key in _FRACTIONS:
+        return "under 0.01 %" if 0 < value < LEAST_SHARE else f"{100 * value:.3g} %"
+    return f"{value:,.0f}" if key == "rows" else f"{value:.4g}"
+
+
+def _indented(table: pd.DataFrame) -> str:
+    return "\n".join(f"  {line}" for line in table.to_string().splitlines())

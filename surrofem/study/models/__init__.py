@@ -1,0 +1,1 @@
+"""Training data, fitting, trials, validation and explanation."""

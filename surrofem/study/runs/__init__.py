@@ -1,0 +1,1 @@
+"""Plans, campaigns and measured tables."""

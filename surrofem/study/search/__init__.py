@@ -1,0 +1,1 @@
+"""The routes to an optimum, its confirmation, and adaptive rounds."""

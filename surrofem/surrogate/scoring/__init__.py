@@ -1,0 +1,1 @@
+"""Scoring models on runs that they have not seen."""

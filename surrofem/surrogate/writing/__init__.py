@@ -1,0 +1,1 @@
+"""Models as equations and as source code."""
