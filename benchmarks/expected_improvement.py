@@ -10,8 +10,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from benchmarks.fixtures import MARGIN_N
+from surrofem.optimize.acquisition import log_improvement
 from surrofem.optimize.adaptive import first_plan_size
-from surrofem.optimize.adaptive_promise import log_improvement
 from surrofem.study.study import Study
 
 

@@ -8,10 +8,11 @@ import pandas as pd
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
 from surrofem.core.protocols import Belief
-from surrofem.optimize.adaptive_cube import Cube
-from surrofem.optimize.adaptive_promise import SAME, Promise, Prospects, log_promise
-from surrofem.optimize.merit import Judge, ranking
+from surrofem.optimize.acquisition import SAME, Promise, Prospects, log_promise
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import ranking
 from surrofem.optimize.spec import OptimizeSpec
+from surrofem.optimize.unit_cube import Cube
 
 ROUNDS = 20  # that the default batch aims at
 MOST_WEIGHED = 2000  # runs: the best and the latest

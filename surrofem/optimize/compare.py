@@ -9,7 +9,8 @@ import pandas as pd
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.core.protocols import Advance, Evaluate
-from surrofem.optimize.merit import COST, Judge
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import COST
 from surrofem.optimize.search import planned_evaluations, search
 from surrofem.optimize.spec import OptimizeSpec
 

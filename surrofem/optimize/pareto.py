@@ -5,7 +5,8 @@ import pandas as pd
 
 from surrofem.core.factors import Space
 from surrofem.core.protocols import Advance, Evaluate, random_stream
-from surrofem.optimize.merit import VIOLATION, Judge
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import VIOLATION
 from surrofem.optimize.spec import OptimizeSpec
 
 POPULATION = 100

@@ -11,8 +11,9 @@ from surrofem.core.errors import InputError
 from surrofem.core.expression import Expression
 from surrofem.core.factors import RESERVED, Space
 from surrofem.core.protocols import Advance, Evaluate
+from surrofem.optimize.judge import Judge
 from surrofem.optimize.leaders import SEPARATION, Leaders, places_of
-from surrofem.optimize.merit import COST, VIOLATION, Judge, ranking
+from surrofem.optimize.merit import COST, VIOLATION, ranking
 from surrofem.optimize.method import Method
 from surrofem.optimize.spec import OptimizeSpec as Goal
 

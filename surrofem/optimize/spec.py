@@ -9,6 +9,7 @@ from surrofem.core.errors import InputError, suggest
 from surrofem.core.expression import Constraint, Expression
 from surrofem.core.responses import Response
 from surrofem.core.schema import Inequality, Number, Section, parse
+from surrofem.optimize.methods import METHODS
 from surrofem.optimize.objectives import Desirability, Deviations, Distance, Objective
 
 Aim = tuple[Objective, float]
@@ -40,8 +41,6 @@ class OptimizeSpec(Section):
     @field_validator("method", "compare")
     @classmethod
     def _check_methods(cls, given: Any) -> Any:
-        from surrofem.optimize.methods import METHODS
-
         names = [given] if isinstance(given, str) else given
         for name in names:
             if name not in METHODS:

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from surrofem.core.errors import InputError
 from surrofem.report.style import BLUE, FONT, GREY, INK, MARKERS, RULE, SERIES, VERMILION, dress, key, new_figure, plain
 from surrofem.report.words import number, with_unit
-from surrofem.surrogate.analysis.layout import CURVATURE
+from surrofem.surrogate.analysis.matrix import CURVATURE
 from surrofem.surrogate.analysis.result import Analysis
 
 _MOST_PANELS, _MOST_PAIRS, _MOST_BARS, _MOST_POINTS = 12, 6, 25, 2000

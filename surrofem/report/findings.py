@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from surrofem.surrogate.explain.explanation import Explanation
     from surrofem.surrogate.explain.surfaces import Surface
     from surrofem.surrogate.model import Surrogate
-    from surrofem.surrogate.scoring.validation import Validation
     from surrofem.surrogate.trained import Trained
+    from surrofem.surrogate.validation import Validation
 
 
 @dataclass(frozen=True)

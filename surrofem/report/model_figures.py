@@ -12,7 +12,7 @@ from surrofem.report.style import BLUE, FONT, GREEN, GREY, INK, RULE, dress, key
 from surrofem.report.words import count, number, response_heading, with_unit, without_round_off
 from surrofem.surrogate.model import SUFFIXES, Surrogate
 from surrofem.surrogate.scoring.metrics import counting_rows
-from surrofem.surrogate.scoring.validation import Validation
+from surrofem.surrogate.validation import Validation
 
 _PANEL = 2.7  # inches high
 _MOST_INTERVALS = 500  # more would hide the points, which are then drawn as one image

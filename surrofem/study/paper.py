@@ -15,7 +15,7 @@ from surrofem.study.file.references import among, figures
 from surrofem.study.file.sections import BEST, OPTIMUM, SURROGATE, FigureSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.models.trials import model_named
-from surrofem.surrogate.scoring.validation import validate
+from surrofem.surrogate.validation import validate
 
 COLUMNS = ["label", "unit", "published", "by_protocol", "honest", "note"]
 

@@ -57,8 +57,8 @@ from surrofem.study.search.searches import check_searches, with_searches
 from surrofem.study.study import Study
 from surrofem.study.summary import summarize
 from surrofem.surrogate.model import Surrogate, load_model
-from surrofem.surrogate.scoring.own_model import setting_keys
-from surrofem.surrogate.scoring.validation import validate
+from surrofem.surrogate.own_model import setting_keys
+from surrofem.surrogate.validation import validate
 
 
 def run_line(study: Study, campaign: ListingCampaign, seed: int, force: bool, workers: int | None = None) -> Findings:

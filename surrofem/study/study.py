@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from surrofem.study.runs.campaigns import Request
     from surrofem.study.search.listing import ListingCampaign
     from surrofem.surrogate.model import Surrogate
-    from surrofem.surrogate.scoring.validation import Validation
+    from surrofem.surrogate.validation import Validation
 
 Table: TypeAlias = pd.DataFrame | str | Path
 STREAMED_VALUES = 1_000_000  # runs times factors, in one block of a plan that is being written

@@ -9,7 +9,7 @@ from surrofem.core.errors import InputError
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.models.polynomial import FittedSurface
 from surrofem.surrogate.networks.network import Network
-from surrofem.surrogate.networks.notation import write_network
+from surrofem.surrogate.writing.networks import write_network
 from surrofem.surrogate.writing.notation import Sheet, shifted, total
 from surrofem.surrogate.writing.source import module_source
 

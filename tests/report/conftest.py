@@ -19,7 +19,7 @@ from surrofem.report.findings import Findings
 from surrofem.report.page.writing import write_report
 from surrofem.surrogate.model import fit
 from surrofem.surrogate.registry import make_learner
-from surrofem.surrogate.scoring.validation import validate
+from surrofem.surrogate.validation import validate
 
 STUDY = Path(__file__).parents[1] / "reference" / "plate-1050.toml"
 

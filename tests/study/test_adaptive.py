@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 import surrofem
 from surrofem.core.errors import InputError, SurrofemError
-from surrofem.optimize.adaptive_promise import log_improvement
+from surrofem.optimize.acquisition import log_improvement
 from surrofem.study.search.adaptive import adaptive_optimum
 
 PLATE = Path(__file__).parents[1] / "reference" / "plate-1050.toml"

@@ -9,7 +9,7 @@ import pandas as pd
 from surrofem.core.terms import Term, term_name
 from surrofem.report.words import count, some
 from surrofem.surrogate.analysis.anova import LACK_OF_FIT, MODEL, PURE_ERROR
-from surrofem.surrogate.analysis.layout import BLOCKS, CURVATURE
+from surrofem.surrogate.analysis.matrix import BLOCKS, CURVATURE
 from surrofem.surrogate.analysis.regression import ALPHA
 from surrofem.surrogate.analysis.result import Analysis
 from surrofem.surrogate.analysis.stationary import StationaryPoint

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from surrofem.report.words import LEAST_SHARE, without_round_off
-from surrofem.surrogate.scoring.validation import Validation
 from surrofem.surrogate.trained import Trained
+from surrofem.surrogate.validation import Validation
 
 _SHOWN = {
     "rows": "runs scored",

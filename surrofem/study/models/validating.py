@@ -24,11 +24,11 @@ from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.study.cases import STUDY_FILE
 from surrofem.study.runs.outdated import RESULTS
 from surrofem.study.study import Study, load
+from surrofem.surrogate import validation
 from surrofem.surrogate.model import MOST_EXAMPLES, Surrogate, load_model
-from surrofem.surrogate.scoring import validation
-from surrofem.surrogate.scoring.own_model import Predictions, call_model, import_model, matched, setting_keys
-from surrofem.surrogate.scoring.validation import Validation
+from surrofem.surrogate.own_model import Predictions, call_model, import_model, matched, setting_keys
 from surrofem.surrogate.training import table_of
+from surrofem.surrogate.validation import Validation
 
 OWN_SOLVER_RUNS = 1000
 OUTSIDE_SOLVER_RUNS = 20

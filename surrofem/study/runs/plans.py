@@ -18,7 +18,7 @@ from surrofem.doe.narrowing import narrowed
 from surrofem.doe.plans import make_plan, start_plan
 from surrofem.doe.settings import extremes
 from surrofem.doe.spec import CLASSICAL, DesignSpec
-from surrofem.optimize.merit import Judge
+from surrofem.optimize.judge import Judge
 
 if TYPE_CHECKING:
     from surrofem.campaign.campaign import Campaign

@@ -14,9 +14,10 @@ from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import random_stream
 from surrofem.doe.spread.space_filling import spread_plan
 from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.optimize.acquisition import among_factors
 from surrofem.optimize.adaptive import default_batch, first_plan_size, propose
-from surrofem.optimize.adaptive_promise import among_factors
-from surrofem.optimize.merit import COST, Judge
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import COST
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec

@@ -17,7 +17,8 @@ from surrofem.core.dataset import Dataset
 from surrofem.core.factors import Space
 from surrofem.core.fields import place_padded
 from surrofem.core.protocols import Belief
-from surrofem.optimize.merit import Judge, ranking
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import ranking
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.models.fitting import FIELD, USING_FIELDS, is_default, train_on
 from surrofem.study.models.training_data import Material, most_field_runs

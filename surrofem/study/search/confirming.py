@@ -11,14 +11,15 @@ from surrofem.core.factors import RESERVED
 from surrofem.core.protocols import Evaluate
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
-from surrofem.optimize.merit import VIOLATION, Judge, ranking
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import VIOLATION, ranking
 from surrofem.optimize.pareto import front_of, search_front, spread_over
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.search.evaluators import Solver, modelled, stand_in, with_holds
 from surrofem.surrogate.model import Surrogate
-from surrofem.surrogate.scoring.own_model import setting_keys
+from surrofem.surrogate.own_model import setting_keys
 from surrofem.surrogate.training import points_of
 
 ALTERNATIVES = 4

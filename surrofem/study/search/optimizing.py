@@ -13,7 +13,8 @@ from surrofem.core.factors import RESERVED, Space
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Evaluate
 from surrofem.optimize.compare import Comparison, compare
-from surrofem.optimize.merit import VIOLATION, Judge
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import VIOLATION
 from surrofem.optimize.pareto import front_of, planned_front, search_front, spread_over
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of, planned_evaluations, search
@@ -22,7 +23,7 @@ from surrofem.report.findings import Baseline, Findings
 from surrofem.study.search.confirming import confirm_front, confirm_optimum, refuted, repeat_optimum
 from surrofem.study.search.evaluators import Solver, check_model, inside, modelled, stand_in, tested_space
 from surrofem.surrogate.model import Surrogate
-from surrofem.surrogate.scoring.own_model import setting_keys
+from surrofem.surrogate.own_model import setting_keys
 from surrofem.surrogate.training import points_of
 
 if TYPE_CHECKING:

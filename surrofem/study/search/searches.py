@@ -9,7 +9,8 @@ from surrofem.campaign.campaign import Campaign
 from surrofem.core.errors import InputError, blame
 from surrofem.core.factors import Space
 from surrofem.core.progress import progress_bar
-from surrofem.optimize.merit import VIOLATION, Judge
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import VIOLATION
 from surrofem.optimize.search import planned_evaluations, search
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings, Searched

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
 from surrofem.core.terms import Term, model_terms
-from surrofem.surrogate.analysis.layout import MOST_CELLS, Layout
+from surrofem.surrogate.analysis.matrix import MOST_CELLS, Layout
 from surrofem.surrogate.analysis.runs import Runs
 
 LEAST_FOR_LENTH = 5  # effects

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from surrofem.surrogate.analysis.layout import BLOCKS, Layout
+from surrofem.surrogate.analysis.matrix import BLOCKS, Layout
 from surrofem.surrogate.analysis.runs import Runs
 
 _REPEATS = 4

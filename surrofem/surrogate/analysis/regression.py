@@ -9,7 +9,7 @@ from scipy import linalg, special
 
 from surrofem.core.errors import InputError
 from surrofem.surrogate.analysis.choice import LEAST_FOR_LENTH
-from surrofem.surrogate.analysis.layout import Layout
+from surrofem.surrogate.analysis.matrix import Layout
 
 ALPHA = 0.05
 MOST_SIFTED = 200  # suspected outliers

@@ -9,9 +9,10 @@ from scipy.special import erfcx, log_ndtr, ndtr
 
 from surrofem.core.expression import Constraint
 from surrofem.core.protocols import Belief
-from surrofem.optimize.adaptive_cube import Cube
-from surrofem.optimize.merit import COST, VIOLATION, Judge
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import COST, VIOLATION
 from surrofem.optimize.spec import OptimizeSpec
+from surrofem.optimize.unit_cube import Cube
 
 SAME = 1e-4  # in the unit cube: a point this near a run would repeat it
 LEAST_SIDE = 0.4  # where the nearest runs that failed are at -1, and the nearest that worked at 1
