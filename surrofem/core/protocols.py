@@ -44,12 +44,44 @@ class Outcome:
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Cost:
+    """What a simulator's runs cost. It follows from the study file, never from a clock, so all machines agree."""
+
+    cheap: bool = False  # a search can afford all the runs that it asks for
+    repeatable: bool = False  # a run may be solved a second time, for its fields or in place of storing it
+    samples: int = 1  # how many solves make up one run
+
+
 class Simulator(Protocol):
     """Points to responses, a batch at a time."""
 
     @property
     def responses(self) -> Mapping[str, str]:
         """The unit of each response, by name."""
+
+    @property
+    def declares_all(self) -> bool:
+        """False if a run may give further responses."""
+
+    @property
+    def margins(self) -> Mapping[str, str]:
+        """The responses that decide `holds`: a run holds if none is negative. Each with the name of that failure.
+
+        Empty if the simulator has no such notion, or gives `holds` without a margin.
+        """
+
+    @property
+    def probabilities(self) -> Sequence[str]:
+        """The responses that are probabilities under scatter."""
+
+    @property
+    def cost(self) -> Cost:
+        """Decides the route of a search, and which runs are stored."""
+
+    @property
+    def notes(self) -> Sequence[str]:
+        """Sentences on what the simulator chose where the study file left it open."""
 
     @property
     def shares_memory(self) -> bool:
@@ -75,3 +107,6 @@ class Simulator(Protocol):
 
     def field_layout(self) -> FieldLayout | None:
         """None if the simulator has no fields that every run shares."""
+
+    def field_values(self) -> int:
+        """How many numbers the fields of one run have, at most; 0 if there are none or only a run can tell."""

@@ -12,7 +12,7 @@ import pandas as pd
 
 from surrofem.core.errors import InputError
 from surrofem.core.fields import FieldLayout, Reduction
-from surrofem.core.protocols import Outcome
+from surrofem.core.protocols import Cost, Outcome
 from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.answers.scatter import probabilities
 from surrofem.fem.contact import problems
@@ -41,11 +41,15 @@ _MAX_GEOMETRIES_KEPT = 64
 class FixtureSimulator:
     """Rows that share a geometry share its mesh, factorisations and table, also from one batch to the next."""
 
-    noisy = False
+    noisy, declares_all = False, True
+    notes: tuple[str, ...] = ()
 
     def __init__(self, spec: FixtureSpec) -> None:
         self.spec, self.responses = with_cells(spec), spec.responses
         self.grouping = sorted(geometry_factors(spec))
+        self.margins, self.probabilities = spec.margins, spec.chances
+        samples = spec.scatter.samples if spec.scatter and spec.scatter.position else 1
+        self.cost = Cost(cheap=not self.grouping, repeatable=True, samples=samples)
         self._solvers: dict[Geometry, Solver] = {}
         self._lock = threading.Lock()
         self.workers = 1  # as last prepared for
@@ -96,6 +100,13 @@ class FixtureSimulator:
             {"displacement_um": live_nodes},
             mesh,
         )
+
+    def field_values(self) -> int:
+        if self.grouping:
+            return 0
+        model = self.solver({}).model
+        per_state = model.mesh.nodes.size + 3 * len(self.spec.contacts) + 1  # displacements, margins, surface error
+        return len(model.states) * per_state
 
     def simulate(self, points: pd.DataFrame, fields: bool = False) -> Outcome:
         count = len(points)

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from surrofem.core.errors import InputError
-from surrofem.core.protocols import MARGINS
 from surrofem.core.schema import Number, Section
 from surrofem.fem.spec.part import MeshSpec, Pair, PartSpec
 
 Segment = tuple[Pair, Pair]
 MAX_CONTACTS = 200
+MARGINS = {"min_reaction_N": "Lift off", "slip_margin_N": "Slip", "min_clamp_force_N": "Lift off"}
 RESPONSES = {"max_deformation_um": "um", "surface_error_um": "um", "min_reaction_N": "N"}  # of every fixture
 
 
@@ -149,11 +149,11 @@ class FixtureSpec(Section):
         return (*self.locators, *self.clamps)
 
     @property
-    def margins(self) -> list[str]:
-        """The responses that must not be negative for a layout to hold."""
+    def margins(self) -> dict[str, str]:
+        """The responses that must not be negative for a layout to hold, each with the name of that failure."""
         rough = any(contact.friction for contact in self.contacts)
         screwed = any(clamp.stiffness for clamp in self.clamps)
-        return [name for name, applies in zip(MARGINS, (True, rough, screwed), strict=True) if applies]
+        return {name: MARGINS[name] for name, applies in zip(MARGINS, (True, rough, screwed), strict=True) if applies}
 
     @property
     def chances(self) -> list[str]:
