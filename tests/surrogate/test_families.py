@@ -84,6 +84,7 @@ def test_support_vectors_predict_as_scikit_learn(kernel):
 @pytest.mark.parametrize(("rows", "loss"), [(80, "squared"), (80, "absolute"), (80, "huber"), (3000, "squared")])
 def test_boosted_trees_predict_as_scikit_learn(rows, loss):
     x, y = runs(rows)
+    x = x.round(2) if rows > 1000 else x  # every value then has a bin of its own, however quantiles are defined
     ours = fitted("boosting", x, y, trees=25, depth=4, rate=0.2, loss=loss, scaling="none")
     x, y = x.astype(np.float32), ours.output(y[:, None])[:, 0]
     options = {"max_depth": 4, "learning_rate": 0.2, "random_state": SEED, "min_samples_leaf": 1}
@@ -95,7 +96,21 @@ def test_boosted_trees_predict_as_scikit_learn(rows, loss):
         peer = GradientBoostingRegressor(n_estimators=25, **options).fit(x, y)
         assert ours.importances == pytest.approx(peer.feature_importances_)
     points = np.vstack([FRESH, x]).astype(np.float32)
-    assert ours.predict(points)[:, 0] == pytest.approx(peer.predict(points))
+    assert ours.predict(points)[:, 0] == pytest.approx(peer.predict(points), abs=1e-8)  # single-precision sums
+
+
+@pytest.mark.parametrize(("loss", "depth", "leaf_rows"), [("squared", 9, 20), ("absolute", 4, 1)])
+def test_trees_on_histograms_are_as_accurate_as_scikit_learns(loss, depth, leaf_rows):
+    x, y = runs(6000)
+    ours = fitted("boosting", x[:4000], y[:4000], trees=60, depth=depth, loss=loss, leaf_rows=leaf_rows)
+    shape = {"max_iter": 60, "max_depth": depth, "min_samples_leaf": leaf_rows, "max_leaf_nodes": None}
+    peer = HistGradientBoostingRegressor(f"{loss}_error", **shape).fit(x[:4000], y[:4000])
+    assert np.std(ours.predict(x[4000:])[:, 0] - y[4000:]) < 1.05 * np.std(peer.predict(x[4000:]) - y[4000:])
+
+
+def test_trees_on_histograms_of_a_constant_response():
+    x, _ = runs(1500)
+    assert fitted("boosting", x, np.full(1500, 7.0), trees=3).predict(FRESH) == pytest.approx(7.0)
 
 
 @pytest.mark.parametrize(("loss", "theirs"), [("squared", "RMSE"), ("absolute", "MAE"), ("huber", "Huber:delta=1.345")])

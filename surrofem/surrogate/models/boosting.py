@@ -1,4 +1,4 @@
-"""Gradient-boosted trees, trained by scikit-learn: on exact splits for small tables, and on histograms for large."""
+"""Gradient-boosted trees: on exact splits by scikit-learn for small tables, and on histograms for large."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from pydantic import Field
 
 from surrofem.surrogate.blocks import in_blocks
@@ -93,8 +94,9 @@ class Boosting(EncodedLearner):
     def fit(self, data: Training, rng: np.random.Generator) -> Trees:
         encoder, output = self.encoder(data), Scaling.of(data.targets)
         inputs, targets = single(encoder(data.points)), output(data.targets)[:, 0]
+        seed = int(rng.integers(2**31))
         exact = len(data) <= MOST_EXACT_ROWS or self.loss == "huber"
-        bias, trees = (self._exact if exact else self._binned)(inputs, targets, int(rng.integers(2**31)))
+        bias, trees = self._exact(inputs, targets, seed) if exact else self._binned(inputs, targets)
         sizes = np.array([len(tree.leaf) for tree in trees])
         roots, nodes = np.cumsum(sizes) - sizes, _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
         children = np.column_stack([nodes.left, nodes.right]) + np.repeat(roots, sizes)[:, None]
@@ -104,19 +106,18 @@ class Boosting(EncodedLearner):
         arrays = roots, column, nodes.threshold, children.astype(np.int32), nodes.value
         return Trees(encoder, output, bias, self.depth, *arrays, factor_shares(gains, encoder))
 
-    def _shared_options(self, seed: int) -> dict[str, Any]:
-        loss = self.loss if self.loss == "huber" else f"{self.loss}_error"
-        shape = {"max_depth": self.depth, "min_samples_leaf": self.leaf_rows}
-        return shape | {"loss": loss, "learning_rate": self.rate, "random_state": seed}
-
     def _exact(self, inputs: np.ndarray, targets: np.ndarray, seed: int) -> tuple[float, list[_Nodes]]:
         from sklearn import config_context
         from sklearn.ensemble import GradientBoostingRegressor
 
         # Huber's loss has no histogram version, so on a large table each tree sees a sample.
         share = min(1.0, 2 * MOST_EXACT_ROWS / len(inputs))
+        loss = self.loss if self.loss == "huber" else f"{self.loss}_error"
+        shape = {"n_estimators": self.trees, "max_depth": self.depth, "min_samples_leaf": self.leaf_rows}
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            machine = GradientBoostingRegressor(n_estimators=self.trees, subsample=share, **self._shared_options(seed))
+            machine = GradientBoostingRegressor(
+                loss=loss, learning_rate=self.rate, subsample=share, random_state=seed, **shape
+            )
             machine.fit(inputs, targets)
         trees = []
         for tree in (estimator.tree_ for estimator in machine.estimators_[:, 0]):
@@ -125,13 +126,24 @@ class Boosting(EncodedLearner):
             trees.append(_Nodes(left < 0, tree.feature, tree.threshold, left, right, value, gain))
         return float(machine.init_.predict(inputs[:1])[0]), trees
 
-    def _binned(self, inputs: np.ndarray, targets: np.ndarray, seed: int) -> tuple[float, list[_Nodes]]:
-        from sklearn.ensemble import HistGradientBoostingRegressor
+    def _binned(self, inputs: np.ndarray, targets: np.ndarray) -> tuple[float, list[_Nodes]]:
+        from surrofem.surrogate.models.histograms import bin_edges, grow
 
-        machine = HistGradientBoostingRegressor(
-            max_iter=self.trees, max_leaf_nodes=None, early_stopping=False, **self._shared_options(seed)
-        ).fit(inputs, targets)
-        names = ("feature_idx", "num_threshold", "left", "right", "value", "gain")
-        tables = (stage[0].nodes for stage in machine._predictors)  # scikit-learn has no public way to the trees
-        trees = [_Nodes(nodes["is_leaf"] == 1, *(nodes[name] for name in names)) for nodes in tables]
-        return float(machine._baseline_prediction.item()), trees
+        edges = np.array([bin_edges(values) for values in inputs.T])
+        bins = np.column_stack([*map(np.searchsorted, edges, inputs.T)]).astype(np.uint8)
+        squared = self.loss == "squared"
+        bias = float(targets.mean() if squared else np.median(targets))
+        residuals, trees = targets - bias, []
+        for _ in range(self.trees):
+            descent = residuals if squared else np.sign(residuals)
+            column, last, left, gain, leaf_of = grow(bins, descent, self.depth, self.leaf_rows)
+            if squared:
+                value = np.bincount(leaf_of, residuals) / np.bincount(leaf_of).clip(1)
+            else:
+                value = (
+                    pd.Series(residuals).groupby(leaf_of).median().reindex(range(len(left)), fill_value=0).to_numpy()
+                )
+            value = self.rate * value
+            residuals -= value[leaf_of]
+            trees.append(_Nodes(left == 0, column, edges[column, last], left, left + 1, value, gain))
+        return bias, trees
