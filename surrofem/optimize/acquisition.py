@@ -1,4 +1,4 @@
-"""What a run at an untried point promises: its expected improvement, times the chance that it is feasible."""
+"""The acquisition function: the expected improvement at an untried point, times its chance of being feasible."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,34 +12,34 @@ from surrofem.core.protocols import Belief
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import COST, VIOLATION
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.optimize.unit_cube import Cube
+from surrofem.optimize.unit_cube import UnitCube
 
 SAME = 1e-4  # in the unit cube: a point this near a run would repeat it
 LEAST_SIDE = 0.4  # where the nearest runs that failed are at -1, and the nearest that worked at 1
 RECENT = 6  # runs; the more of them failed, the further the next keep from the border
-SHUNNED = 1e12  # taken off the log chance where runs are likely to fail, so that such points come last
+PENALTY = 1e12  # taken off the log chance where runs are likely to fail, so that such points come last
 
 
-class Prospects(NamedTuple):
-    """Candidates, row for row."""
+class Candidates(NamedTuple):
+    """Points that might be solved next, a row for each."""
 
     unit: np.ndarray
     cost: np.ndarray
-    doubt: np.ndarray  # the cost's standard deviation
+    sd: np.ndarray  # the cost's standard deviation
     log_chance: np.ndarray  # of being feasible; minus infinity where a point may not be proposed
     gap: np.ndarray  # the distance to the nearest run
 
 
-class Promise:
+class Acquisition:
     """Weighs points, given the `runs` so far and a model of them; without a model, by their distance from the runs.
 
-    `holding` is the constraint that decides `holds`, if one does. Otherwise a run that lets go counts as failed.
+    `holding` is the constraint that decides `holds`, if one does. Otherwise a run that does not hold counts as failed.
     """
 
     def __init__(
-        self, cube: Cube, goal: OptimizeSpec, runs: pd.DataFrame, belief: Belief | None, holding: Constraint | None
+        self, cube: UnitCube, goal: OptimizeSpec, runs: pd.DataFrame, predict: Belief | None, holding: Constraint | None
     ) -> None:
-        self._cube, self._goal, self._belief = cube, goal, belief
+        self._cube, self._goal, self._predict = cube, goal, predict
         self._rules = among_factors(goal.subject_to, list(cube.space))
         self._limits = [one for one in (*goal.subject_to, holding) if one is not None and one not in self._rules]
         self.solved = cube.of(runs)
@@ -50,39 +50,39 @@ class Promise:
         self._border = _border(cube.apart(self.solved, self.solved), worked)
         self.merit = Judge(goal)(runs) if (runs["status"] == "ok").any() else np.full((len(runs), 2), np.inf)
 
-    def __call__(self, unit: np.ndarray) -> Prospects:
+    def __call__(self, unit: np.ndarray) -> Candidates:
         points, apart = self._cube.space.from_unit(unit), self._cube.apart(unit, self.solved)
         gap = apart.min(axis=1, initial=np.sqrt(unit.shape[1]))
-        cost, doubt, log_chance = -gap, np.ones(len(unit)), self._log_working(apart)
-        if self._belief is not None:
-            values = _trials(points, self._belief(points))
-            cost, doubt = _moments(lambda at: self._goal.sign * self._goal.objective(at), values)
+        cost, sd, log_chance = -gap, np.ones(len(unit)), self._log_working(apart)
+        if self._predict is not None:
+            values = _trials(points, self._predict(points))
+            cost, sd = _moments(lambda at: self._goal.sign * self._goal.objective(at), values)
             for limit in self._limits:
                 margin, deviation = _moments(limit.margin, values)
-                log_chance += np.maximum(log_ndtr(margin / deviation), -SHUNNED)
-        unknown = ~np.isfinite(cost + doubt + log_chance)
-        cost[unknown], doubt[unknown], log_chance[unknown] = np.inf, 1, -SHUNNED
+                log_chance += np.maximum(log_ndtr(margin / deviation), -PENALTY)
+        unknown = ~np.isfinite(cost + sd + log_chance)
+        cost[unknown], sd[unknown], log_chance[unknown] = np.inf, 1, -PENALTY
         for rule in self._rules:
             log_chance[~np.broadcast_to(rule.margin(points) >= 0, len(unit))] = -np.inf
         log_chance[gap < SAME] = -np.inf
-        return Prospects(unit, cost, doubt, log_chance, gap)
+        return Candidates(unit, cost, sd, log_chance, gap)
 
-    def to_beat(self, anywhere: Prospects) -> float:
+    def incumbent(self, anywhere: Candidates) -> float:
         """The model's cost at the best feasible runs, which is free of their noise; a high cost if there are none."""
         feasible = np.flatnonzero(self.merit[:, VIOLATION] == 0)
         best = feasible[np.argsort(self.merit[feasible, COST], kind="stable")[:5]]
-        costs = self(self.solved[best]).cost if len(best) and self._belief else np.empty(0)
+        costs = self(self.solved[best]).cost if len(best) and self._predict else np.empty(0)
         if np.isfinite(costs).any():
             return float(costs.min())
         costs = anywhere.cost[np.isfinite(anywhere.cost)]
         return float(np.quantile(costs, 0.9)) if len(costs) else 0.0
 
     def _log_working(self, apart: np.ndarray) -> np.ndarray:
-        """Nothing on the working side of the border, and shunned from a little before it."""
+        """0 on the working side of the border, and a penalty from a little before it."""
         if self._border is None:
             return np.zeros(len(apart))
-        side = _likeness(apart[:, self._border.support_]) @ self._border.dual_coef_[0] + self._border.intercept_
-        return 2 * np.minimum(side - 1, 0) - SHUNNED * np.maximum(self._least_side - side, 0)
+        side = _kernel(apart[:, self._border.support_]) @ self._border.dual_coef_[0] + self._border.intercept_
+        return 2 * np.minimum(side - 1, 0) - PENALTY * np.maximum(self._least_side - side, 0)
 
 
 def _border(apart: np.ndarray, worked: np.ndarray) -> Any:
@@ -91,10 +91,10 @@ def _border(apart: np.ndarray, worked: np.ndarray) -> Any:
         return None
     from sklearn.svm import SVC
 
-    return SVC(C=1e5, kernel="precomputed").fit(_likeness(apart), worked)
+    return SVC(C=1e5, kernel="precomputed").fit(_kernel(apart), worked)
 
 
-def _likeness(apart: np.ndarray) -> np.ndarray:
+def _kernel(apart: np.ndarray) -> np.ndarray:
     """A linear kernel and a little of a Matern 3/2 one, so that a border is flat unless the runs say otherwise."""
     return 0.05 * (1 + 4 * apart) * np.exp(-4 * apart) - apart**2 / 2
 
@@ -104,10 +104,10 @@ def among_factors(constraints: Sequence[Constraint], factors: Sequence[str]) -> 
     return [one for one in constraints if one.names <= set(factors)]
 
 
-def log_promise(at: Prospects, to_beat: float, daring: float) -> np.ndarray:
-    """`daring` multiplies the doubt about the cost: 1 is plain expected improvement, and near 0 trusts the model."""
-    doubt = daring * at.doubt
-    return np.log(doubt) + log_improvement(((to_beat - at.cost) / doubt).clip(-1e5, 1e15)) + at.log_chance
+def log_acquisition(at: Candidates, incumbent: float, exploration: float) -> np.ndarray:
+    """`exploration` scales the cost's standard deviation: 1 is plain expected improvement, 0 the prediction alone."""
+    sd = exploration * at.sd
+    return np.log(sd) + log_improvement(((incumbent - at.cost) / sd).clip(-1e5, 1e15)) + at.log_chance
 
 
 def log_improvement(gain: np.ndarray) -> np.ndarray:

@@ -8,16 +8,16 @@ import pandas as pd
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
 from surrofem.core.protocols import Belief
-from surrofem.optimize.acquisition import SAME, Promise, Prospects, log_promise
+from surrofem.optimize.acquisition import SAME, Acquisition, Candidates, log_acquisition
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import ranking
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.optimize.unit_cube import Cube
+from surrofem.optimize.unit_cube import UnitCube
 
 ROUNDS = 20  # that the default batch aims at
 MOST_WEIGHED = 2000  # runs: the best and the latest
-DARING = (0.1, 1.0, 0.4)  # of successive proposals
-ANYWHERE, BROOD, GENERATIONS, PARENTS = 500, 160, 16, 20  # candidates of one round
+EXPLORATION = (0.1, 1.0, 0.4)  # multipliers of the standard deviation, for successive proposals
+ANYWHERE, OFFSPRING, GENERATIONS, PARENTS = 500, 160, 16, 20  # candidates of one round
 
 
 def first_plan_size(factors: int, budget: int) -> int:
@@ -34,7 +34,7 @@ def propose(
     space: Space,
     goal: OptimizeSpec,
     runs: pd.DataFrame,
-    belief: Belief | None,
+    predict: Belief | None,
     count: int,
     rng: np.random.Generator,
     *,
@@ -43,24 +43,26 @@ def propose(
 ) -> pd.DataFrame:
     """`count` points in real units that are not among `runs`, or fewer if the factors have no more settings.
 
-    `spent` is the share of the budget that is gone; the proposals grow less daring with it.
+    `spent` is the share of the budget that is gone; proposals explore less as it grows.
     """
     if len(runs) > MOST_WEIGHED and (runs["status"] == "ok").any():
         best = ranking(Judge(goal)(runs))[: MOST_WEIGHED // 2]
         runs = runs.iloc[np.union1d(best, np.arange(len(runs))[-MOST_WEIGHED // 2 :])]
-    cube = Cube(space)
-    promise = Promise(cube, goal, runs, belief, holding)
-    leaders = promise.solved[ranking(promise.merit)[:PARENTS]]
+    cube = UnitCube(space)
+    acquisition = Acquisition(cube, goal, runs, predict, holding)
+    leaders = acquisition.solved[ranking(acquisition.merit)[:PARENTS]]
     first = [rng.uniform(-0.1, 1.1, (ANYWHERE + 4 * count, len(space)))]
-    first += [_offspring(leaders, 2 * BROOD, rng)] if len(leaders) else []
-    pool = promise(cube.snapped(np.vstack(first)))
-    to_beat = promise.to_beat(pool)
-    darings = np.roll(DARING, -len(runs) if count < len(DARING) else 0)[:count] * min(1, 0.1 + 2 * (1 - spent))
+    first += [_offspring(leaders, 2 * OFFSPRING, rng)] if len(leaders) else []
+    pool = acquisition(cube.snapped(np.vstack(first)))
+    incumbent = acquisition.incumbent(pool)
+    explorations = np.roll(EXPLORATION, -len(runs) if count < len(EXPLORATION) else 0)[:count] * min(
+        1, 0.1 + 2 * (1 - spent)
+    )
     for _ in range(GENERATIONS):
-        parents = [np.argsort(-log_promise(pool, to_beat, one), kind="stable")[:PARENTS] for one in darings]
-        brood = np.vstack([_offspring(pool.unit[rows], BROOD // len(darings), rng) for rows in parents])
-        pool = _joined(pool, promise(cube.snapped(brood)))
-    return space.from_unit(_batch(cube, pool, [log_promise(pool, to_beat, one) for one in darings], count))
+        parents = [np.argsort(-log_acquisition(pool, incumbent, one), kind="stable")[:PARENTS] for one in explorations]
+        offspring = np.vstack([_offspring(pool.unit[rows], OFFSPRING // len(explorations), rng) for rows in parents])
+        pool = _joined(pool, acquisition(cube.snapped(offspring)))
+    return space.from_unit(_batch(cube, pool, [log_acquisition(pool, incumbent, one) for one in explorations], count))
 
 
 def _offspring(parents: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -72,12 +74,12 @@ def _offspring(parents: np.ndarray, count: int, rng: np.random.Generator) -> np.
     return np.where(rng.random(base.shape) < 0.1 / base.shape[1], rng.random(base.shape), children)
 
 
-def _joined(one: Prospects, other: Prospects) -> Prospects:
-    return Prospects(*map(np.concatenate, zip(one, other, strict=True)))
+def _joined(one: Candidates, other: Candidates) -> Candidates:
+    return Candidates(*map(np.concatenate, zip(one, other, strict=True)))
 
 
-def _batch(cube: Cube, pool: Prospects, scores: list[np.ndarray], count: int) -> np.ndarray:
-    """The best by each score in turn. A pick claims the ground to half way to its nearest run, while any is left."""
+def _batch(cube: UnitCube, pool: Candidates, scores: list[np.ndarray], count: int) -> np.ndarray:
+    """The best by each score in turn. If they can, later picks keep half of a pick's gap away from it."""
     free, unclaimed, picks = np.isfinite(pool.log_chance), np.ones(len(pool.unit), bool), list[int]()
     while len(picks) < count and free.any():
         rows = np.flatnonzero(free & unclaimed if (free & unclaimed).any() else free)

@@ -9,7 +9,7 @@ from surrofem.core.factors import Space
 GRID = 100_000  # steps of a continuous factor
 
 
-class Cube:
+class UnitCube:
     """Points are (rows, factors). Each step or level is the middle of its share of [0, 1]."""
 
     def __init__(self, space: Space) -> None:

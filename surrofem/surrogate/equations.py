@@ -10,7 +10,7 @@ from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.models.polynomial import FittedSurface
 from surrofem.surrogate.networks.network import Network
 from surrofem.surrogate.writing.networks import write_network
-from surrofem.surrogate.writing.notation import Sheet, shifted, total
+from surrofem.surrogate.writing.notation import Listing, shifted, total
 from surrofem.surrogate.writing.source import module_source
 
 _MOST_CANCELLATION = 1e4  # of the ten digits printed, multiplying out may cost four
@@ -18,14 +18,14 @@ _MOST_CANCELLATION = 1e4  # of the ten digits printed, multiplying out may cost 
 
 def equation(surrogate: Surrogate) -> str:
     """Lines from the factors to each response, in real units. A comparison counts as 1 if true, and else as 0."""
-    blocks = [Sheet(surrogate.space, surrogate.units).legend()]
+    blocks = [Listing(surrogate.space, surrogate.units).legend()]
     for responses, predictor in _writable(surrogate):
-        sheet = Sheet(surrogate.space, surrogate.units)
+        listing = Listing(surrogate.space, surrogate.units)
         if isinstance(predictor, Network):
-            write_network(sheet, predictor, responses)
+            write_network(listing, predictor, responses)
         else:
-            _write_surface(sheet, predictor, responses[0])
-        blocks.append(sheet.lines)
+            _write_surface(listing, predictor, responses[0])
+        blocks.append(listing.lines)
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
@@ -44,7 +44,7 @@ def _writable(surrogate: Surrogate) -> Iterator[tuple[tuple[str, ...], Network |
         yield responses, predictor
 
 
-def _write_surface(sheet: Sheet, surface: FittedSurface, response: str) -> None:
+def _write_surface(listing: Listing, surface: FittedSurface, response: str) -> None:
     """Multiplied out, except that a factor whose range is narrow beside its size is measured from its middle."""
     polynomial, coding = surface.polynomial, surface.coding
     degree = max(1, *map(len, surface.terms))
@@ -54,8 +54,8 @@ def _write_surface(sheet: Sheet, surface: FittedSurface, response: str) -> None:
         if not order:
             return [("", 1.0)]
         if polynomial.categorical[index]:
-            return [(f"({sheet.at_level(index, order)} - {sheet.at_level(index, 0)})", 1.0)]
-        value, offset = shifted(sheet.factor(index), origins[index]), origins[index] - coding.centre[index]
+            return [(f"({listing.at_level(index, order)} - {listing.at_level(index, 0)})", 1.0)]
+        value, offset = shifted(listing.factor(index), origins[index]), origins[index] - coding.centre[index]
         powers = ["", value, *(f"{value}^{power}" for power in range(2, order + 1))]
         scale = coding.spread[index] ** order
         return [
@@ -67,4 +67,4 @@ def _write_surface(sheet: Sheet, surface: FittedSurface, response: str) -> None:
         for pieces in itertools.product(*itertools.starmap(expand, enumerate(orders))):
             texts, weights = zip(*pieces, strict=True)
             terms["*".join(filter(None, texts))] += coefficient * math.prod(weights)
-    sheet.result(response, total(terms.pop("", 0.0), terms.values(), terms))
+    listing.result(response, total(terms.pop("", 0.0), terms.values(), terms))

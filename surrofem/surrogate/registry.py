@@ -45,7 +45,7 @@ STORED = {
     "field": "fields.field:Field",
     "field-sketch": "fields.field:Sketch",
     "field-driver": "fields.field:Driver",
-    "field-process": "fields.process:Process",
+    "field-process": "fields.process:ModeProcess",
 }
 
 

@@ -15,7 +15,7 @@ from surrofem.surrogate.scoring.metrics import counting_rows, error_scores, inte
 LEAST_RUNS_FOR_MEAN = 8  # the mean of fewer runs fits them too well to be a fair rival
 
 
-class Model(Protocol):
+class Predicting(Protocol):
     """Ours or the user's own."""
 
     @property
@@ -60,7 +60,7 @@ class Validation:
         }
 
 
-def validate(model: Model, solved: pd.DataFrame, factors: int = 0, margins: Sequence[str] = ()) -> Validation:
+def validate(model: Predicting, solved: pd.DataFrame, factors: int = 0, margins: Sequence[str] = ()) -> Validation:
     """Score each response on its `metrics.counting_rows` among the runs whose `status`, if given, is ok.
 
     A run holds where none of the responses in `margins` is negative. The number of `factors` adjusts R2.

@@ -8,7 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from surrofem.core.factors import Factor, Space
-from surrofem.surrogate.bayes.evidence import Conditioned, Posterior, Runs
+from surrofem.surrogate.bayes.evidence import Conditioned, LogPosterior, PooledRuns
 from surrofem.surrogate.bayes.inference import draw, find_mode
 from surrofem.surrogate.bayes.kernel import MATERN, Kernel
 from surrofem.surrogate.bayes.prior import FULL, Prior
@@ -29,7 +29,7 @@ def coordinates(rng, count):
 
 
 def test_the_gradient_matches_finite_differences(rng):
-    density = Posterior(PRIOR, Runs.of(rng.normal(size=(15, 4)), SETTINGS, rng.normal(size=18)))
+    density = LogPosterior(PRIOR, PooledRuns.of(rng.normal(size=(15, 4)), SETTINGS, rng.normal(size=18)))
     points = coordinates(rng, 3)
     for point, gradient in zip(points, density(points)[1], strict=True):
         assert gradient == pytest.approx(approx_fprime(point, lambda p: density(p[None])[0][0], 1e-6), abs=1e-3)
@@ -42,7 +42,7 @@ def test_the_diagonal_is_that_of_the_matrix(rng):
 
 def test_grouping_replicates_keeps_the_likelihood_of_all_the_rows(rng):
     x, y, parameters = rng.normal(size=(15, 4)), rng.normal(size=18), PRIOR.parameters(coordinates(rng, 3))
-    fitted, kernel = Conditioned(parameters, Runs.of(x, SETTINGS, y)), Kernel(parameters)
+    fitted, kernel = Conditioned(parameters, PooledRuns.of(x, SETTINGS, y)), Kernel(parameters)
     same = SETTINGS[:, None] == SETTINGS
     losses = []
     for member, signal in enumerate(kernel(x[SETTINGS], x[SETTINGS])):
@@ -53,7 +53,7 @@ def test_grouping_replicates_keeps_the_likelihood_of_all_the_rows(rng):
 
 
 def test_the_closed_form_for_leaving_out_matches_refitting(rng):
-    runs, parameters = Runs.of(rng.normal(size=(15, 4)), SETTINGS, rng.normal(size=18)), PRIOR.centre[None]
+    runs, parameters = PooledRuns.of(rng.normal(size=(15, 4)), SETTINGS, rng.normal(size=18)), PRIOR.centre[None]
     rest = Conditioned(parameters, runs.rows(np.arange(1, 15)))
     refitted = rest.mean + rest.kernel(runs.inputs[:1], runs.inputs[1:])[0] @ rest.weights[0]
     assert Conditioned(parameters, runs).left_out()[0, 0] == pytest.approx(refitted[0])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from surrofem.core.errors import InputError
 from surrofem.core.terms import Polynomial, Term, term_name
-from surrofem.surrogate.analysis.runs import Runs
+from surrofem.surrogate.analysis.runs import CodedRuns
 
 BLOCKS, CURVATURE = "(blocks)", "(curvature)"
 MOST_COLUMNS = 2000
@@ -17,7 +17,7 @@ _CLEAR = 1.5  # the most that other terms may inflate a clear one's variance
 _DEPENDENT = 1e-9  # the share of a column's length that the earlier ones leave unexplained
 
 
-class Layout:
+class ModelMatrix:
     """A model matrix: the intercept, blocks, the polynomial's other columns, and curvature, in this order.
 
     `names` and `sources` give each column's name and ANOVA line, and `own` the places of the polynomial's columns.
@@ -26,7 +26,7 @@ class Layout:
     Terms that are to be fitted `as_given` get no curvature column.
     """
 
-    def __init__(self, runs: Runs, terms: Sequence[Term], as_given: bool = False) -> None:
+    def __init__(self, runs: CodedRuns, terms: Sequence[Term], as_given: bool = False) -> None:
         self.runs, self.as_given = runs, as_given
         squares = set() if as_given else {(name, name) for name in runs.centred}
         self.curvature = bool(squares)  # these squares are one and the same column, which is no factor's own

@@ -9,7 +9,7 @@ from scipy import linalg, special
 
 from surrofem.core.errors import InputError
 from surrofem.surrogate.analysis.choice import LEAST_FOR_LENTH
-from surrofem.surrogate.analysis.matrix import Layout
+from surrofem.surrogate.analysis.matrix import ModelMatrix
 
 ALPHA = 0.05
 MOST_SIFTED = 200  # suspected outliers
@@ -36,7 +36,7 @@ class Regression:
     of freedom `df` come from: "residuals", "lenth", or why there are none: "exact" or "unknown".
     """
 
-    def __init__(self, layout: Layout, values: np.ndarray, means: Means | None = None) -> None:
+    def __init__(self, layout: ModelMatrix, values: np.ndarray, means: Means | None = None) -> None:
         from statsmodels.regression.linear_model import OLS
 
         self.layout, self.values = layout, values

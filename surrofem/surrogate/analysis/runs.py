@@ -18,7 +18,7 @@ AVERAGE = -1.0
 
 
 @dataclass(frozen=True)
-class Runs:
+class CodedRuns:
     """`space` has the values that -1 and +1 stand for, and `tested` each factor's sorted values in real units."""
 
     table: pd.DataFrame
@@ -86,7 +86,7 @@ class Runs:
         return pd.DataFrame(columns)
 
 
-def runs_with(dataset: Dataset, response: str) -> Runs:
+def runs_with(dataset: Dataset, response: str) -> CodedRuns:
     """The rows in which `response` was measured, and the factors that vary among them."""
     table = dataset.table[dataset.table[response].notna()]
     if len(table) < 2:
@@ -107,7 +107,7 @@ def runs_with(dataset: Dataset, response: str) -> Runs:
             factors[name] = Factor(low=float(values[inset]), high=float(values[-1 - inset]), unit=unit)
     block = dataset.block if dataset.block and table[dataset.block].nunique() > 1 else None
     alone = replace(dataset, responses={response: dataset.responses[response]})
-    return Runs(table, Space(factors), tested, block, bool(axial), alone)
+    return CodedRuns(table, Space(factors), tested, block, bool(axial), alone)
 
 
 def _values(column: pd.Series, factor: Factor) -> np.ndarray:

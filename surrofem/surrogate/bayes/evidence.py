@@ -13,7 +13,7 @@ NUDGES = np.logspace(-13, 1, 8)  # added in turn to the diagonal of a matrix tha
 
 
 @dataclass(frozen=True)
-class Runs:
+class PooledRuns:
     """Runs by setting: inputs (settings, inputs), and each setting's mean, count and pure-error sum of squares."""
 
     inputs: np.ndarray
@@ -54,7 +54,7 @@ def inverse_factors(matrices: np.ndarray, scatter: np.ndarray) -> np.ndarray:
 class Conditioned:
     """Members given the runs. Every attribute has the members along its first axis."""
 
-    def __init__(self, parameters: np.ndarray, runs: Runs) -> None:
+    def __init__(self, parameters: np.ndarray, runs: PooledRuns) -> None:
         self.runs, self.kernel = runs, Kernel(parameters)
         self.covariance = Covariance(self.kernel, runs.inputs, runs.inputs)
         self.scatter = self.kernel.scatter(runs.counts)
@@ -97,11 +97,11 @@ class Conditioned:
 
 
 @dataclass(frozen=True)
-class Posterior:
+class LogPosterior:
     """The negative log posterior density of a prior's coordinates (members, coordinates), and its gradient."""
 
     prior: Prior
-    runs: Runs
+    runs: PooledRuns
 
     def __call__(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         fitted = Conditioned(self.prior.parameters(coordinates), self.runs)

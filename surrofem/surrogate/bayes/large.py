@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import blas, eigh
 
-from surrofem.surrogate.bayes.evidence import Runs, inverse_factors
+from surrofem.surrogate.bayes.evidence import PooledRuns, inverse_factors
 from surrofem.surrogate.bayes.kernel import Kernel
 from surrofem.surrogate.bayes.process import Process
 from surrofem.surrogate.bayes.warp import Warp
@@ -25,7 +25,7 @@ def fit_large(
     data: Training,
     encoder: Encoder,
     warp: Warp,
-    runs: Runs,
+    runs: PooledRuns,
     parameters: np.ndarray,
     trees: Learner | None,
     rng: np.random.Generator,
@@ -45,7 +45,7 @@ def fit_large(
     return replace(process, variance=process.variance * widen**2)
 
 
-def _induced(encoder: Encoder, warp: Warp, runs: Runs, parameters: np.ndarray) -> Process:
+def _induced(encoder: Encoder, warp: Warp, runs: PooledRuns, parameters: np.ndarray) -> Process:
     """Regress every setting, a block at a time, on the kernel at the first few, which are in random order."""
     count = min(int(np.clip(np.sqrt(WORK / len(runs)), *INDUCING)), len(runs))
     kernel, inducing = Kernel(parameters), runs.inputs[:count]

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from surrofem.surrogate.bayes.evidence import Conditioned, Posterior, Runs
+from surrofem.surrogate.bayes.evidence import Conditioned, LogPosterior, PooledRuns
 from surrofem.surrogate.bayes.inference import draw
 from surrofem.surrogate.bayes.large import fit_large
 from surrofem.surrogate.bayes.prior import FULL, MATERN_ONLY, Prior
@@ -34,7 +34,7 @@ class GaussianProcess(Learner):
         inputs = encoder(data.points[np.unique(data.settings, return_index=True)[1]])
         prior = Prior.of(np.unique(encoder.factor, return_inverse=True)[1], self.variances)
         warps = warps_for(values, self.transform, data.responses[0])
-        candidates = [(warp, Runs.of(inputs, data.settings, warp(values))) for warp in warps]
+        candidates = [(warp, PooledRuns.of(inputs, data.settings, warp(values))) for warp in warps]
         if warps[0].spread == 0 or len(inputs) == 1:
             warp, runs = candidates[0]
             return _exact(encoder, warp, runs.rows(np.arange(1)), prior.centre[None])
@@ -68,7 +68,7 @@ class Auto(GaussianProcess):
         if len(scale.runs) > AVERAGED_SETTINGS:
             return scale.mode[None]
         chains = max(round(share * min(CHAINS, CHAIN_SETTINGS / len(scale.runs))), 2)
-        return draw(Posterior(prior, scale.runs), scale.mode, chains, rng)
+        return draw(LogPosterior(prior, scale.runs), scale.mode, chains, rng)
 
     def _trees(self) -> Learner:
         return make_learner("boosting", {"depth": 6, "leaf_rows": 20})
@@ -85,7 +85,7 @@ def _encoder(data: Training) -> Encoder:
     )
 
 
-def _exact(encoder: Encoder, warp: Warp, runs: Runs, parameters: np.ndarray) -> Process:
+def _exact(encoder: Encoder, warp: Warp, runs: PooledRuns, parameters: np.ndarray) -> Process:
     fitted = Conditioned(parameters, runs)
     noise = fitted.kernel.noise + fitted.kernel.jitter
     solution = (fitted.mean, fitted.weights.copy(), fitted.scatter, noise, fitted.variance)

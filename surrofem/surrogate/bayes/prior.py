@@ -1,7 +1,7 @@
-"""What is believed about a kernel's parameters before any run is seen.
+"""The prior distribution of a kernel's parameters.
 
-Each belief is one standard normal coordinate. Its lower half is stretched, so that a part, a factor or the noise can
-vanish altogether at a moderate price.
+Each parameter has one standard normal coordinate. Its lower half is stretched, so that a part, a factor or the noise
+can vanish altogether at a moderate price.
 """
 
 from dataclasses import dataclass

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from surrofem.core.errors import InputError
-from surrofem.surrogate.bayes.evidence import Conditioned, Posterior, Runs
+from surrofem.surrogate.bayes.evidence import Conditioned, LogPosterior, PooledRuns
 from surrofem.surrogate.bayes.inference import find_mode
 from surrofem.surrogate.bayes.prior import Prior
 from surrofem.surrogate.bayes.warp import Warp
@@ -25,7 +25,7 @@ class Scale:
     """All the runs on one scale, the prior's coordinates that explain a sample of them best, and the loss there."""
 
     warp: Warp
-    runs: Runs
+    runs: PooledRuns
     mode: np.ndarray
     loss: float  # as a density of the real values, so that scales compare
 
@@ -43,13 +43,13 @@ def warps_for(values: np.ndarray, transform: Transform, response: str) -> list[W
     return [raw, logarithmic] if worth_trying and logarithmic else [raw]
 
 
-def spread_sample(runs: Runs, count: int) -> np.ndarray:
+def spread_sample(runs: PooledRuns, count: int) -> np.ndarray:
     """At most `count` settings at evenly spaced ranks of the response, so that rare values are among them."""
     ranks = np.linspace(0, len(runs) - 1, min(len(runs), count)).round().astype(int)
     return np.sort(np.argsort(runs.means, kind="stable")[ranks])
 
 
-def weigh_scales(candidates: list[tuple[Warp, Runs]], prior: Prior) -> list[tuple[Scale, float]]:
+def weigh_scales(candidates: list[tuple[Warp, PooledRuns]], prior: Prior) -> list[tuple[Scale, float]]:
     """The scales worth keeping, tuned, with their posterior probabilities.
 
     A long table is scouted on a few settings first, which gives a good start and usually settles the scale.
@@ -64,9 +64,9 @@ def weigh_scales(candidates: list[tuple[Warp, Runs]], prior: Prior) -> list[tupl
     return _shares(scales, sample, prior, LEAST_SHARE)
 
 
-def tune(warp: Warp, runs: Runs, sample: np.ndarray, prior: Prior, starts: np.ndarray) -> Scale:
+def tune(warp: Warp, runs: PooledRuns, sample: np.ndarray, prior: Prior, starts: np.ndarray) -> Scale:
     some = runs.rows(sample)
-    mode, loss = find_mode(Posterior(prior, some), starts)
+    mode, loss = find_mode(LogPosterior(prior, some), starts)
     stretch = warp.stretch(some.means) @ some.counts
     return Scale(warp, runs, mode, loss + stretch * (1 - 1 / some.counts.sum()))  # the mean takes one run's worth
 

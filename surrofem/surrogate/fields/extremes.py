@@ -27,7 +27,7 @@ def extreme(kind: str, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return scores[np.arange(len(scores)), where] * (-1 if kind == "min" else 1), where
 
 
-def contenders(kind: str, rows: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def candidate_entries(kind: str, rows: Iterator[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """The entries that come near the extreme in some row, and the few that come nearest. `rows` yields blocks."""
     near, nearest = False, []
     for values in rows:

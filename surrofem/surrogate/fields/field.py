@@ -6,7 +6,7 @@ import numpy as np
 
 from surrofem.surrogate.fields.extremes import extreme
 from surrofem.surrogate.fields.modes import expand
-from surrofem.surrogate.fields.process import Process
+from surrofem.surrogate.fields.process import ModeProcess
 from surrofem.surrogate.learner import Stored
 
 DRAWN_VALUES = 1_000_000
@@ -16,7 +16,7 @@ DRAWN_VALUES = 1_000_000
 class Sketch(Stored):
     """The leading modes at every live entry of a large field, in half precision to keep the model file small."""
 
-    process: Process
+    process: ModeProcess
     basis: np.ndarray  # (modes + 1, live entries * components), each row scaled to at most 1
     scale: np.ndarray  # (modes + 1,), in single precision
 
@@ -32,11 +32,11 @@ class Field(Stored):
     shape: np.ndarray  # of one run's field
     live: np.ndarray  # (entries,) true or false
     kinds: dict[str, str]  # the kind of reduction, by response
-    process: Process
+    process: ModeProcess
     denominator: np.ndarray
     kept: np.ndarray  # the places, among the live entries, of those that can be an extreme
     basis: np.ndarray  # (modes + 1, kept entries * components)
-    doubt: np.ndarray  # (kept entries, bands); an entry's variance for a unit variance of each band
+    doubt: np.ndarray  # (kept entries, bands); an entry's variance for a unit variance of each band (the file's name)
     sketch: Sketch | None  # None if every live entry is kept
     reach: dict[str, float]  # half the 95 % interval in standard deviations, by response
 

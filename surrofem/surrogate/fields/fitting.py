@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from surrofem.surrogate.fields.extremes import contenders, extreme
+from surrofem.surrogate.fields.extremes import candidate_entries, extreme
 from surrofem.surrogate.fields.field import Field, Sketch
 from surrofem.surrogate.fields.locality import local_groups
 from surrofem.surrogate.fields.modes import Band, Modes, expand
-from surrofem.surrogate.fields.process import Process
+from surrofem.surrogate.fields.process import ModeProcess
 from surrofem.surrogate.fields.rational import divisor, find_denominator, unit_denominator
 from surrofem.surrogate.fields.snapshots import Snapshots
 
@@ -53,18 +53,18 @@ def fit_small(runs: Snapshots, inputs: np.ndarray, drivers: Drivers) -> Fitted:
     denominator = unit_denominator(inputs) if drivers.true.shape[1] else find_denominator(inputs, values)
     numerators = values * divisor(denominator, inputs)
     modes = Modes.of([numerators])
-    process = Process.fit(inputs, drivers.true, modes.bands(BANDS))
+    process = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS))
     field = _field(runs, process, denominator, everything, modes.basis(numerators), None)
     return _calibrated(field, values, inputs, drivers)
 
 
 def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Probes) -> Fitted:
     """A sketch of the whole field, and a closer model of the entries that can be its extreme."""
-    found = [contenders(kind, runs.by_rows()) for kind in runs.kinds.values()]
+    found = [candidate_entries(kind, runs.by_rows()) for kind in runs.kinds.values()]
     near, kept = (reduce(np.union1d, (pair[side] for pair in found), np.zeros(1, int)) for side in (0, 1))
     spread = np.linspace(0, len(runs.live) - 1, SPREAD_ENTRIES).astype(int)
     modes = Modes.of(runs.by_entries(np.union1d(near, spread)))
-    overall = Process.fit(inputs, drivers.true, modes.bands(BANDS, SKETCH_MODES))
+    overall = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS, SKETCH_MODES))
     blocks = runs.by_entries(np.arange(len(runs.live)))
     rough = np.hstack([modes.basis(block, SKETCH_MODES).astype(np.float32) for block in blocks])
     if runs.kinds:
@@ -73,7 +73,7 @@ def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Pro
     bands, basis = _localised(modes, values.reshape(len(values), len(kept), -1), inputs, drivers.true)
     scale = np.maximum(np.abs(rough).max(axis=1), np.finfo(np.float32).tiny)
     sketch = Sketch(overall, (rough / scale[:, None]).astype(np.float16), scale)
-    field = _field(runs, Process.fit(inputs, drivers.true, bands), unit_denominator(inputs), kept, basis, sketch)
+    field = _field(runs, ModeProcess.fit(inputs, drivers.true, bands), unit_denominator(inputs), kept, basis, sketch)
     return _calibrated(field, values, inputs, drivers)
 
 
@@ -108,19 +108,19 @@ def _localised(
 
 def _field(
     runs: Snapshots,
-    process: Process,
+    process: ModeProcess,
     denominator: np.ndarray,
     kept: np.ndarray,
     basis: np.ndarray,
     sketch: Sketch | None,
 ) -> Field:
     variance = np.square(basis[1:] * process.spread[:, None]).reshape(len(basis) - 1, len(kept), -1).mean(axis=2)
-    doubt = np.add.reduceat(variance, process.edges[:-1]).T
-    doubt += 0.25 * doubt.mean(axis=0)  # the extreme may lie at another entry than the predicted one
+    weights = np.add.reduceat(variance, process.edges[:-1]).T
+    weights += 0.25 * weights.mean(axis=0)  # the extreme may lie at another entry than the predicted one
     live = np.zeros(runs.array.shape[1], bool)
     live[runs.live] = True
     return Field(
-        runs.name, np.array(runs.shape), live, runs.kinds, process, denominator, kept, basis, doubt, sketch, {}
+        runs.name, np.array(runs.shape), live, runs.kinds, process, denominator, kept, basis, weights, sketch, {}
     )
 
 

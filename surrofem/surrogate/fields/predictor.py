@@ -16,7 +16,7 @@ BLOCK_POINTS = 512
 Spread = Literal["none", "truth", "run"]
 
 
-class Posterior(NamedTuple):
+class ModePosterior(NamedTuple):
     coefficients: np.ndarray  # (points, modes)
     divisor: np.ndarray  # (points, 1)
     variance: np.ndarray  # (points, bands); no columns unless asked for
@@ -24,9 +24,9 @@ class Posterior(NamedTuple):
 
 def posteriors(
     learned: tuple[Field, ...], driver: Driver | None, inputs: np.ndarray, spread: Spread = "none"
-) -> list[Posterior]:
+) -> list[ModePosterior]:
     """Each field at `inputs`. The first field feeds `driver`."""
-    parts: list[list[Posterior]] = [[] for _ in learned]
+    parts: list[list[ModePosterior]] = [[] for _ in learned]
     centres = learned[0].process.inputs
     for block in blocks(len(inputs), centres):
         some = inputs[block]
@@ -35,10 +35,10 @@ def posteriors(
             own = drivers[:, : field.process.drivers.shape[1]]
             covariance = field.process.covariance(fixed, own)
             variance = nothing if spread == "none" else field.process.variance(covariance, some, own, spread == "run")
-            part.append(Posterior(field.process.mean(covariance), divisor(field.denominator, some), variance))
+            part.append(ModePosterior(field.process.mean(covariance), divisor(field.denominator, some), variance))
             if driver is not None and field is learned[0]:
                 drivers = driver(field.values(*part[-1][:2]))
-    return [Posterior(*map(np.concatenate, zip(*part, strict=True))) for part in parts]
+    return [ModePosterior(*map(np.concatenate, zip(*part, strict=True))) for part in parts]
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +104,7 @@ class FieldPredictor(Predictor):
         parts += [f"{name}: {scalar.describe()}" for name, scalar in self.scalars.items()]
         return "; ".join([*parts, *self.notes])
 
-    def _posteriors(self, points: np.ndarray, spread: Spread) -> Iterator[tuple[slice, Field, Posterior]]:
+    def _posteriors(self, points: np.ndarray, spread: Spread) -> Iterator[tuple[slice, Field, ModePosterior]]:
         """The fields that give responses, a block of points at a time."""
         needed = tuple(one for place, one in enumerate(self.learned) if one.kinds or place == 0)
         for start in range(0, len(points) if self.reduces else 0, BLOCK_POINTS):

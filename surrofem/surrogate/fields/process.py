@@ -24,7 +24,7 @@ JITTER = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
-class Process(Stored):
+class ModeProcess(Stored):
     edges: np.ndarray  # (bands + 1,) where each band's modes start and end
     weights: np.ndarray  # (bands, powers, kernels)
     noise: np.ndarray  # (bands, powers)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from surrofem.surrogate.networks.objective import Objective
+from surrofem.surrogate.networks.objective import Loss
 
 FIRST_DECAY = 0.01
 _LEAST, _MOST = 1e-8, 100.0
 _NUMBERS, _ERRORS = 4_000_000, 1000  # the largest Jacobian to look at, and its most rows
 
 
-def reweigh(objective: Objective, weights: np.ndarray) -> tuple[float, float]:
+def reweigh(objective: Loss, weights: np.ndarray) -> tuple[float, float]:
     """The next decay, and minus twice the log evidence for these weights, up to a constant.
 
     The best decay is the noise's variance over the weights' variance. Each is estimated with the degrees of freedom

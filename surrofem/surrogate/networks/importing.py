@@ -37,7 +37,7 @@ class Input(Section):
     spread: float = Field(default=1.0, gt=0)
 
 
-class Output(Section):
+class NetworkOutput(Section):
     """The response is centre + spread * the last layer's neuron."""
 
     response: str = Field(min_length=1)
@@ -54,17 +54,17 @@ class Layer(Section):
     biases: list[float]
 
 
-class Published(Section):
+class PublishedNetwork(Section):
     kind: Literal["mlp", "cascade"] = "mlp"
     layers: list[Layer] = Field(min_length=1, max_length=200)
-    outputs: list[Output]
+    outputs: list[NetworkOutput]
 
 
 class Publication(Section):
     notes: tuple[str, ...] = ()
     factors: dict[str, Factor] = Field(min_length=1, max_length=1000)
     inputs: list[Input] = Field(min_length=1)
-    networks: list[Published] = Field(min_length=1)
+    networks: list[PublishedNetwork] = Field(min_length=1)
 
 
 def import_network(source: Path | str | Mapping[str, Any]) -> Surrogate:
@@ -137,7 +137,7 @@ def _input(one: Input, space: Space, where: str) -> tuple[int, int, float, float
     return index, -1, (one.centre - codes[0]) / step, one.spread / step
 
 
-def _network(published: Published, encoder: Encoder, where: str) -> Layered:
+def _network(published: PublishedNetwork, encoder: Encoder, where: str) -> Layered:
     width, layers, outputs = len(encoder.factor), published.layers, published.outputs
     for at, layer in enumerate(layers, 1):
         if wrong := [len(row) for row in layer.weights if len(row) != width]:

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from surrofem.surrogate.networks.objective import Objective
+from surrofem.surrogate.networks.objective import Loss
 
 _BATCH = 256
 
 
-def levenberg_marquardt(objective: Objective) -> Iterator[np.ndarray]:
-    """Gauss-Newton steps, damped by how well the last one kept its promise (Nielsen's rule)."""
+def levenberg_marquardt(objective: Loss) -> Iterator[np.ndarray]:
+    """Gauss-Newton steps, damped by the ratio of actual to predicted decrease (Nielsen's rule)."""
     weights, damping = objective.first, 0.05 * objective.targets.size
     misfit = objective.misfit(weights, objective.inputs, objective.targets)
     while True:
@@ -34,7 +34,7 @@ def levenberg_marquardt(objective: Objective) -> Iterator[np.ndarray]:
         yield weights
 
 
-def _normal_equations(objective: Objective, weights: np.ndarray) -> tuple[np.ndarray, Callable[[float], np.ndarray]]:
+def _normal_equations(objective: Loss, weights: np.ndarray) -> tuple[np.ndarray, Callable[[float], np.ndarray]]:
     """Half the gradient g, and the solution of (J'J + shift) x = g, worked in the smaller of the two dimensions."""
     slope = objective.decay * (weights - objective.anchor)
     if objective.targets.size < len(weights):
@@ -56,7 +56,7 @@ def _solve(matrix: np.ndarray, shift: float, right: np.ndarray) -> np.ndarray:
     return solution * np.nan if failed else solution
 
 
-def bfgs(objective: Objective) -> Iterator[np.ndarray]:
+def bfgs(objective: Loss) -> Iterator[np.ndarray]:
     """Quasi-Newton steps, halved until they descend enough."""
     weights, decay = objective.first, None
     inverse = np.eye(len(weights)) / objective.targets.size
@@ -80,7 +80,7 @@ def bfgs(objective: Objective) -> Iterator[np.ndarray]:
         yield weights
 
 
-def gradient_descent(objective: Objective, rate: float, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def gradient_descent(objective: Loss, rate: float, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Steps on shuffled batches, with momentum and a step size for each weight (Adam)."""
     weights, rows, steps = objective.first, len(objective.inputs), 0
     mean, square = np.zeros_like(weights), np.zeros_like(weights)

@@ -34,7 +34,7 @@ class Start:
     anchored: tuple[int, ...] = ()
 
 
-class Objective:
+class Loss:
     """A function of all the weights as one vector. It takes the rows in blocks, so its memory is bounded."""
 
     def __init__(

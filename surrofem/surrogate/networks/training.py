@@ -14,7 +14,7 @@ from surrofem.core.schema import Section
 from surrofem.surrogate.networks import methods
 from surrofem.surrogate.networks.evidence import FIRST_DECAY, reweigh
 from surrofem.surrogate.networks.network import Network
-from surrofem.surrogate.networks.objective import Objective, Start
+from surrofem.surrogate.networks.objective import Loss, Start
 
 MAX_WEIGHTS = 2_000_000
 MAX_MATRIX_WEIGHTS = 4000  # for the methods that keep a matrix of weights by weights
@@ -53,7 +53,7 @@ def train(
 
     def attempt(torch: Any) -> tuple[float, list[np.ndarray], list[np.ndarray]]:
         network, start = begin()
-        objective = Objective(torch, network, start, *fitted, schedule.loss)
+        objective = Loss(torch, network, start, *fitted, schedule.loss)
         score, weights = _descend(schedule, objective, watched, rng)
         return score, objective.arrays(weights), start.arrays
 
@@ -69,7 +69,7 @@ def held_rows(settings: np.ndarray, share: float, rng: np.random.Generator) -> n
 
 
 def _descend(
-    schedule: Schedule, objective: Objective, watched: tuple[np.ndarray, np.ndarray], rng: np.random.Generator
+    schedule: Schedule, objective: Loss, watched: tuple[np.ndarray, np.ndarray], rng: np.random.Generator
 ) -> tuple[float, np.ndarray]:
     """One run's score, lower being better, and its weights: those best on the `watched` rows, or else the last."""
     method = _method(schedule, objective)
@@ -97,7 +97,7 @@ def _descend(
     return (reweigh(objective, best)[1] if schedule.decay is None else objective.value(best)), best
 
 
-def _method(schedule: Schedule, objective: Objective) -> str:
+def _method(schedule: Schedule, objective: Loss) -> str:
     weights, errors = len(objective.first), objective.targets.size
     affordable = weights <= MAX_MATRIX_WEIGHTS and errors * weights * min(errors, weights) <= 2e10
     method = schedule.training or ("lm" if affordable else "gd")

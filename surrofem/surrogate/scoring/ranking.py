@@ -14,7 +14,7 @@ from surrofem.surrogate.scoring.crossvalidation import FOLDS, Predictions, deal,
 from surrofem.surrogate.scoring.metrics import cv_scores
 from surrofem.surrogate.training import points_of
 
-CONTENDING = 1.5  # a model that misses by more than so many times the best is not refitted to see whether it wins
+SHORTLISTED = 1.5  # a model that misses by more than so many times the best is not refitted to see whether it wins
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def choice_held_out(
 ) -> Predictions:
     """Held-out predictions of `responses`, each fold's from the candidate that is best without sight of that fold.
 
-    The other folds' predictions cannot judge, as their models learnt from this one. So contenders are refitted without
-    each pair of folds, which serves the choice for both. After a single split, no model has seen any tested row.
+    The other folds' predictions cannot judge, as their models learnt from this one. So the best few are refitted
+    without each pair of folds, which serves the choice for both. After a single split, no model has seen a tested row.
     """
     points = points_of(dataset.table, dataset.space)
     settings = Training(dataset.space, (), points, points[:, :0]).settings
@@ -72,9 +72,9 @@ def choice_held_out(
     chosen = {name: np.full(len(fold[name]), np.nan) for name in responses}
     for tested in folds:
         order = standing({model: outside(model, tested, False) for model in candidates})
-        contenders = order.index[order <= CONTENDING * order.iloc[0]]
-        if len(contenders) > 1 and not split:
-            order = standing({model: outside(model, tested, True) for model in candidates if model in contenders})
+        shortlist = order.index[order <= SHORTLISTED * order.iloc[0]]
+        if len(shortlist) > 1 and not split:
+            order = standing({model: outside(model, tested, True) for model in candidates if model in shortlist})
         for name in responses:
             np.copyto(chosen[name], candidates[order.index[0]].predicted[name], where=fold[name] == tested)
     return chosen

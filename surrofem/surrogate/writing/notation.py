@@ -25,7 +25,7 @@ def _quoted(name: str) -> str:
     return name if name.isidentifier() else f"[{name!r}]"
 
 
-class Sheet:
+class Listing:
     """Lines of the form `name = expression`, whose own names keep clear of the user's."""
 
     def __init__(self, space: Space, units: Mapping[str, str]) -> None:
