@@ -26,6 +26,7 @@ from surrofem.surrogate.storage.objects import pack, unpack
 from surrofem.surrogate.training import points_of, training_sets
 
 SUFFIXES = ("predicted", "low", "high")
+FORMAT_1_MARGINS = ("min_reaction_N", "slip_margin_N", "min_clamp_force_N")  # of models that do not record theirs
 BLOCK_ROWS = 4096
 MOST_EXAMPLES = 1000
 MOST_HELD_OUT = 2000
@@ -54,6 +55,7 @@ class Surrogate(Stored):
     scores: pd.DataFrame | None  # of cross-validation, by response
     held_out: Mapping[str, HeldOut]
     notes: tuple[str, ...] = ()
+    margins: tuple[str, ...] = FORMAT_1_MARGINS  # a run holds if none of these responses is negative
 
     def __repr__(self) -> str:
         parts = (f"{', '.join(names)}: {predictor.describe()}" for names, predictor in self.predictors)

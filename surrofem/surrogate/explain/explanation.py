@@ -9,7 +9,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from surrofem.core.errors import InputError, suggest
-from surrofem.core.protocols import DEFAULT_SEED, MARGINS, random_stream
+from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.tables import given_table
 from surrofem.surrogate.explain.internals import INTERNAL, Inapplicable
 from surrofem.surrogate.explain.permutation import permutation_importance
@@ -131,7 +131,7 @@ def _sobol(surrogate: Surrogate, rng: np.random.Generator, notes: list[str], qui
 
 def _margins(surrogate: Surrogate, notes: list[str]) -> list[int]:
     """The numbers of the responses that keep Sobol indices to layouts that hold, if some do not and enough do."""
-    if not (margins := [at for at, name in enumerate(surrogate.responses) if name in MARGINS]):
+    if not (margins := [at for at, name in enumerate(surrogate.responses) if name in surrogate.margins]):
         return []
     unit = random_stream(DEFAULT_SEED, "holding").random((_PROBES, len(surrogate.space)))
     share = (surrogate.values(spread_points(surrogate.space, unit))[:, margins] >= 0).all(axis=1).mean()
