@@ -21,7 +21,7 @@ Advance = Callable[[int], None]
 Evaluate = Callable[[pd.DataFrame], pd.DataFrame]
 """Points to a table of the same rows with their responses, from a solver or from a model."""
 
-Belief = Callable[[pd.DataFrame], Mapping[str, np.ndarray]]
+Forecast = Callable[[pd.DataFrame], Mapping[str, np.ndarray]]
 """Points to each response's prediction and the low and high ends of its 95 % interval, shaped (3, points)."""
 
 

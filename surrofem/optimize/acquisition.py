@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import erfcx, log_ndtr, ndtr
 
 from surrofem.core.expression import Constraint
-from surrofem.core.protocols import Belief
+from surrofem.core.protocols import Forecast
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import COST, VIOLATION
 from surrofem.optimize.spec import OptimizeSpec
@@ -37,9 +37,14 @@ class Acquisition:
     """
 
     def __init__(
-        self, cube: UnitCube, goal: OptimizeSpec, runs: pd.DataFrame, predict: Belief | None, holding: Constraint | None
+        self,
+        cube: UnitCube,
+        goal: OptimizeSpec,
+        runs: pd.DataFrame,
+        forecast: Forecast | None,
+        holding: Constraint | None,
     ) -> None:
-        self._cube, self._goal, self._predict = cube, goal, predict
+        self._cube, self._goal, self._forecast = cube, goal, forecast
         self._rules = among_factors(goal.subject_to, list(cube.space))
         self._limits = [one for one in (*goal.subject_to, holding) if one is not None and one not in self._rules]
         self.solved = cube.of(runs)
@@ -54,8 +59,8 @@ class Acquisition:
         points, apart = self._cube.space.from_unit(unit), self._cube.apart(unit, self.solved)
         gap = apart.min(axis=1, initial=np.sqrt(unit.shape[1]))
         cost, sd, log_chance = -gap, np.ones(len(unit)), self._log_working(apart)
-        if self._predict is not None:
-            values = _trials(points, self._predict(points))
+        if self._forecast is not None:
+            values = _trials(points, self._forecast(points))
             cost, sd = _moments(lambda at: self._goal.sign * self._goal.objective(at), values)
             for limit in self._limits:
                 margin, deviation = _moments(limit.margin, values)
@@ -71,7 +76,7 @@ class Acquisition:
         """The model's cost at the best feasible runs, which is free of their noise; a high cost if there are none."""
         feasible = np.flatnonzero(self.merit[:, VIOLATION] == 0)
         best = feasible[np.argsort(self.merit[feasible, COST], kind="stable")[:5]]
-        costs = self(self.solved[best]).cost if len(best) and self._predict else np.empty(0)
+        costs = self(self.solved[best]).cost if len(best) and self._forecast else np.empty(0)
         if np.isfinite(costs).any():
             return float(costs.min())
         costs = anywhere.cost[np.isfinite(anywhere.cost)]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
-from surrofem.core.protocols import Belief
+from surrofem.core.protocols import Forecast
 from surrofem.optimize.acquisition import SAME, Acquisition, Candidates, log_acquisition
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import ranking
@@ -34,7 +34,7 @@ def propose(
     space: Space,
     goal: OptimizeSpec,
     runs: pd.DataFrame,
-    predict: Belief | None,
+    forecast: Forecast | None,
     count: int,
     rng: np.random.Generator,
     *,
@@ -49,7 +49,7 @@ def propose(
         best = ranking(Judge(goal)(runs))[: MOST_WEIGHED // 2]
         runs = runs.iloc[np.union1d(best, np.arange(len(runs))[-MOST_WEIGHED // 2 :])]
     cube = UnitCube(space)
-    acquisition = Acquisition(cube, goal, runs, predict, holding)
+    acquisition = Acquisition(cube, goal, runs, forecast, holding)
     leaders = acquisition.solved[ranking(acquisition.merit)[:PARENTS]]
     first = [rng.uniform(-0.1, 1.1, (ANYWHERE + 4 * count, len(space)))]
     first += [_offspring(leaders, 2 * OFFSPRING, rng)] if len(leaders) else []

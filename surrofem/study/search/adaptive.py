@@ -22,7 +22,7 @@ from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.models.trials import surrogate_specs
-from surrofem.study.search.adaptive_runs import Runs, belief_of
+from surrofem.study.search.adaptive_runs import Runs, forecast_of
 from surrofem.surrogate.model import Surrogate
 
 if TYPE_CHECKING:
@@ -124,10 +124,10 @@ class _Search:
             return plan
         count = min(self._batch, left)
         with threadpool_limits(1):
-            belief = self.runs.belief(rng, self._seed) if model is None else belief_of(model)
+            forecast = self.runs.forecast(rng, self._seed) if model is None else forecast_of(model)
             spent = (self.spent + count) / self._budget
-            points = propose(space, self._goal, table, belief, count, rng, spent=spent, holding=self._holding)
-            said = belief(points) if belief and len(points) else {}
+            points = propose(space, self._goal, table, forecast, count, rng, spent=spent, holding=self._holding)
+            said = forecast(points) if forecast and len(points) else {}
         return points.assign(**{PREDICTED + name: ends[0] for name, ends in said.items()})
 
     def _plan(self, count: int) -> pd.DataFrame:

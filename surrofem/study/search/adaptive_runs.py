@@ -16,7 +16,7 @@ from surrofem.campaign.store import Store
 from surrofem.core.dataset import Dataset
 from surrofem.core.factors import Space
 from surrofem.core.fields import place_padded
-from surrofem.core.protocols import Belief
+from surrofem.core.protocols import Forecast
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import ranking
 from surrofem.optimize.spec import OptimizeSpec
@@ -108,7 +108,7 @@ class Runs:
             values = sum(array.size for array in next(iter(self._fields.values())).values())
             self._fields = {row: self._fields[row] for row in self._instructive(np.array([*self._fields]), values)}
 
-    def belief(self, rng: np.random.Generator, seed: int) -> Belief | None:
+    def forecast(self, rng: np.random.Generator, seed: int) -> Forecast | None:
         """A model of the runs; None while too few have worked."""
         rows = list(self._fields)
         if len(rows) < LEAST_LEARNED:
@@ -122,7 +122,7 @@ class Runs:
         spec = self._settled[deciding]
         if spec.model == FIELD and not self._arrays:  # the goal needs no field, and the field model then means `auto`
             spec = SurrogateSpec()
-        return belief_of(train_on(self._material(rows), spec, seed, validate=False).model)
+        return forecast_of(train_on(self._material(rows), spec, seed, validate=False).model)
 
     def _training(self, rows: list[int], responses: list[str]) -> Training:
         table, names = self.table.iloc[rows], tuple(dict.fromkeys(responses))
@@ -156,7 +156,7 @@ class Runs:
         return np.union1d(best, np.setdiff1d(rows, best)[: most - len(best)])
 
 
-def belief_of(model: Surrogate) -> Belief:
+def forecast_of(model: Surrogate) -> Forecast:
     return partial(_ends, model, model.responses, model.space)
 
 
