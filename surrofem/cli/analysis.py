@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from surrofem.cli.options import Force, Json
-from surrofem.cli.printing import show
+from surrofem.cli.printing import factor_advice, show
 from surrofem.core.errors import InputError
 
 
@@ -39,7 +39,7 @@ def analyze(
 
     analyses = analyze_each(table, response, factor or None, term or model, block, sheet, error_sd or (), observations)
     files = [str(path) for path in write_plots(analyses, output, force)] if output else []
-    notes = analyses[0].notes
+    notes = [*analyses[0].notes, *factor_advice(analyses[0].notes)]
     responses = {one.response: {"findings": findings(one), **one.summary()} for one in analyses}
     parts = ["\n".join(notes), *map(analysis_text, analyses), f"Wrote {len(files)} plots to {output}." if files else ""]
     show({"responses": responses, "notes": notes, "files": files}, "\n\n".join(filter(None, parts)), as_json)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from surrofem.cli.options import Folder, Force, Json, Runs, Scheduler, Seed, StudyName, Workers
 from surrofem.cli.printing import listing, run_counts, show
 from surrofem.core.errors import SurrofemError
+from surrofem.core.wording import count
 
 CampaignFolder = Annotated[Path, Argument(metavar="DIR", help="A campaign's folder.")]
 
@@ -95,4 +96,4 @@ def export(
 
 
 def _reason_lines(reasons: dict[str, int]) -> list[str]:
-    return [f"  {count:,} x {reason}" for reason, count in reasons.items()]
+    return [f"  {count(runs, 'run')}: {reason}" for reason, runs in reasons.items()]

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from surrofem.cli.printing import listing
+from surrofem.core.wording import number
 from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.solution import Solution
 
@@ -24,19 +25,15 @@ def layout_text(solution: Solution, assessment: Assessment | None) -> Iterator[s
     if assessment is None:
         return
     yield listing(solution.responses)
-    yield from _least_by_position("Reactions", solution.reactions, solution)
-    if solution.slip.size:
-        yield from _least_by_position("Slip margins", solution.slip, solution)
+    for margin in solution.margins:
+        over = "" if margin.positions.is_unique else ", the least as the cutter turns"
+        yield f"{margin.noun.capitalize()}s in N{over}:"
+        yield margin.least.to_string(float_format="%.1f")
     if not assessment.profile.empty:
-        yield "The finished surface:"
-        profile = assessment.profile.set_index("position")[["x_mm", "y_mm", "error_um"]]
+        yield "The finished surface (a positive error leaves too much material):"
+        profile = assessment.profile.set_index("position").rename_axis(None)[["x_mm", "y_mm", "error_um"]]
         yield profile.to_string(float_format="%.4g")
     if pressures := {name: pressure for name, pressure in assessment.pressures.items() if pd.notna(pressure)}:
-        yield f"The largest pad pressures in MPa: {', '.join(f'{name} {one:.3g}' for name, one in pressures.items())}."
+        listed = ", ".join(f"{name} {number(pressure, 3)}" for name, pressure in pressures.items())
+        yield f"The largest pad pressures in MPa: {listed}."
     yield from assessment.sentences
-
-
-def _least_by_position(title: str, forces: pd.DataFrame, solution: Solution) -> Iterator[str]:
-    positions = pd.Index([state.position for state in solution.layout.model.states], name="state")
-    yield f"{title} in N{'' if positions.is_unique else ', the least of a revolution'}:"
-    yield forces.groupby(positions, sort=False).min().to_string(float_format="%.1f")

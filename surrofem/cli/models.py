@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from surrofem.cli.options import Force, Json, Scheduler, Seed, Workers, assignments
-from surrofem.cli.printing import show
+from surrofem.cli.printing import factor_advice, show
 
 Factors = Annotated[list[str] | None, Option(metavar="X", help="Repeat it. [default: found in the table]")]
 SheetName = Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx file.")]
@@ -54,7 +54,8 @@ def fit(
     material = read_material(table, response, factor, sheet, spec, seed, block)
     trained = train_on(material, spec, seed, progress=True)
     trained.model.save(output, force)
-    show(trained.summary() | {"file": str(output)}, f"{training_text(trained)}\nWrote {output}.", as_json)
+    lines = [training_text(trained), *factor_advice(trained.model.notes), f"Wrote {output}."]
+    show(trained.summary() | {"file": str(output)}, "\n".join(lines), as_json)
 
 
 def predict(

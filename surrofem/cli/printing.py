@@ -30,3 +30,9 @@ def run_counts(counts: Mapping[str, int]) -> str:
         f"{count:,} {name}" for name, count in counts.items() if name != "runs" and (count or name == "hold")
     )
     return f"{counts['runs']:,} runs: {parts}."
+
+
+def factor_advice(notes: Sequence[str]) -> list[str]:
+    """What a command that has --factor adds, where the factors were found in the table."""
+    guessed = any(note.startswith("Not taken for factors") for note in notes)
+    return ["Choose the factors yourself with --factor."] if guessed else []

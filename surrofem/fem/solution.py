@@ -1,12 +1,13 @@
-"""One layout, and everything that solving it gives."""
+"""One layout, and its solution."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from surrofem.core.wording import number, without_round_off
 from surrofem.fem.contact.margins import holds, margins
 from surrofem.fem.machining.states import State
 from surrofem.fem.model import Model
@@ -14,6 +15,11 @@ from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.loading import Loading
 
 _TIE = 1e-8  # of the largest force
+_CAUSES = {
+    "reaction": "The part lifts off {}, which would have to pull with {} N.",
+    "screw clamp force": "The part comes away from {}, which would have to pull with {} N.",
+    "slip margin": "The part slips at {}, where friction falls short by {} N.",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,35 @@ class Layout:
         if state.front is not None:
             loads[: self.loading.cut_force.shape[2]] = self.loading.cut_force[0, state.case]
         return loads
+
+
+class Margin(NamedTuple):
+    """Forces of one kind that must not be negative for a layout to hold."""
+
+    noun: str
+    failure: str  # what the part does at a contact where the margin is negative
+    forces: pd.DataFrame  # N; a row per state, a column per contact
+    positions: pd.Index  # by state
+
+    @property
+    def least(self) -> pd.DataFrame:
+        """By position, the least of the cutter's angles."""
+        return self.forces.groupby(self.positions, sort=False).min()
+
+    @property
+    def most(self) -> pd.DataFrame:
+        return self.forces.groupby(self.positions, sort=False).max()
+
+    @property
+    def weakest(self) -> tuple[float, str, str]:
+        """The least force, its contact and its state."""
+        state, contact = weakest_place(self.forces)
+        return self.forces.to_numpy().min(), self.forces.columns[contact], self.forces.index[state]
+
+    @property
+    def sentence(self) -> str:
+        force, contact, state = self.weakest
+        return f"The least {self.noun} is {number(force)} N, at {contact} ({state})."
 
 
 @dataclass(frozen=True)
@@ -67,22 +102,42 @@ class Solution:
         return bool(holds(self.layout.spec, self.responses))
 
     @property
+    def positions(self) -> pd.Index:
+        """Each state's position. States that differ only in the cutter's angle share one."""
+        return pd.Index([state.position for state in self.layout.model.states])
+
+    @property
+    def margins(self) -> list[Margin]:
+        """Reactions, then the screw clamps' forces and the slip margins if the fixture has any."""
+        kinds = [
+            ("reaction", "lifts off", self.reactions),
+            ("screw clamp force", "comes loose", self.normal.iloc[:, self.layout.model.channels.screws]),
+            ("slip margin", "slips", self.slip),
+        ]
+        scale = float(np.abs(self.normal.to_numpy()).max())
+        return [
+            Margin(noun, failure, forces.where(forces < 0, without_round_off(forces, scale)), self.positions)
+            for noun, failure, forces in kinds
+            if forces.shape[1]
+        ]
+
+    @property
+    def fault(self) -> str:
+        """Why a valid layout does not hold, as a clause. Empty if it holds."""
+        failed = (one for one in self.margins if one.weakest[0] < 0)
+        return next((f"the part {one.failure} at {one.weakest[1]}" for one in failed), "")
+
+    @property
     def verdict(self) -> str:
         """Whether the layout holds, in words that name the weakest contact and state."""
         if self.reason:
             return f"The layout is invalid: {self.reason}."
-        force, slip = self.responses["min_reaction_N"], self.responses.get("slip_margin_N")
-        if self.holds:
-            text = f"The layout holds. The least reaction is {force:.4g} N, at {_weakest(self.reactions)}."
-            return text if slip is None else f"{text} The least slip margin is {slip:.4g} N, at {_weakest(self.slip)}."
-        if force < 0:
-            cause = f"The part lifts off {_weakest(self.reactions)}, which would have to pull with {-force:.4g} N."
-        elif (clamping := self.responses.get("min_clamp_force_N", 0)) < 0:
-            screws = self.normal.iloc[:, self.layout.model.channels.screws]
-            cause = f"The part comes away from {_weakest(screws)}, which would have to pull with {-clamping:.4g} N."
-        else:
-            cause = f"The part slips at {_weakest(self.slip)}, where friction falls short by {-(slip or 0):.4g} N."
-        return f"{cause} The deformation is therefore not physical."
+        for margin in self.margins:
+            force, contact, state = margin.weakest
+            if force < 0:
+                cause = _CAUSES[margin.noun].format(f"{contact} ({state})", number(-force))
+                return f"{cause} The deformation is therefore not physical."
+        return " ".join(["The layout holds.", *(margin.sentence for margin in self.margins)])
 
 
 def weakest_place(forces: pd.DataFrame) -> tuple[int, int]:
@@ -90,8 +145,3 @@ def weakest_place(forces: pd.DataFrame) -> tuple[int, int]:
     values = forces.to_numpy()
     state, contact = np.argwhere(values <= values.min() + _TIE * np.abs(values).max())[0]
     return int(state), int(contact)
-
-
-def _weakest(forces: pd.DataFrame) -> str:
-    state, contact = weakest_place(forces)
-    return f"{forces.columns[contact]} ({forces.index[state]})"

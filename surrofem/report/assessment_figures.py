@@ -9,7 +9,7 @@ from matplotlib.patches import PathPatch
 from surrofem.core.errors import InputError
 from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.solution import Solution
-from surrofem.report.drawing.drawing import Sheet
+from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline
 from surrofem.report.drawing.symbols import draw_contact, seats_of
 from surrofem.report.fixture_figures import draw_cutter
@@ -56,17 +56,17 @@ def stress_figure(solution: Solution, assessment: Assessment) -> Figure:
     """Von Mises stress in the state where it is largest, with each pad's largest pressure in any state."""
     layout, stress = solution.layout, assessment.stress
     mesh, state = layout.model.mesh, layout.model.states[solution.normal.index.get_loc(stress.state)]
-    live, sheet = layout.model.machining.live(state.stage), Sheet(mesh.nodes)
+    live, drawing = layout.model.machining.live(state.stage), ScaleDrawing(mesh.nodes)
     field, levels = np.nan_to_num(stress.field), band_levels(stress.largest)
-    bands = draw_bands(sheet, mesh, live, mesh.nodes, field, levels, "magma_r")
-    sheet.axes.add_patch(PathPatch(outline(mesh, live), fill=False, edgecolor=INK, linewidth=0.7))
+    bands = draw_bands(drawing, mesh, live, mesh.nodes, field, levels, "magma_r")
+    drawing.axes.add_patch(PathPatch(outline(mesh, live), fill=False, edgecolor=INK, linewidth=0.7))
     for seat in seats_of(layout):
         pressure = assessment.pressures[seat.name]
-        draw_contact(sheet, seat, quantity(pressure, "MPa", 3) if np.isfinite(pressure) else "")
+        draw_contact(drawing, seat, quantity(pressure, "MPa", 3) if np.isfinite(pressure) else "")
     if state.front is not None:
-        draw_cutter(sheet, state.front.ends, layout.cut_force(state)[:2], GREEN)
-    draw_peak(sheet, np.array(stress.place))
+        draw_cutter(drawing, state.front.ends, layout.cut_force(state)[:2], GREEN)
+    draw_peak(drawing, np.array(stress.place))
     averaged = f", averaged over {quantity(stress.length_mm, 'mm', 3)}" if stress.length_mm else ""
-    sheet.finish(f"{state.name.capitalize()}: up to {quantity(stress.largest, 'MPa')}{averaged}", below=0.6)
-    colour_key(sheet.figure, bands, "Von Mises stress (MPa)")
-    return sheet.figure
+    drawing.finish(f"{state.name.capitalize()}: up to {quantity(stress.largest, 'MPa')}{averaged}", below=0.6)
+    colour_key(drawing.figure, bands, "Von Mises stress (MPa)")
+    return drawing.figure

@@ -30,7 +30,7 @@ class Cell(NamedTuple):
 
 
 class Point(NamedTuple):
-    """One reason to trust the answer (`good`), to doubt it (`doubt`), or a limit to know of (`note`)."""
+    """One reason to trust the answer (`good`), a `warning` against it, or a limit to know of (`note`)."""
 
     tone: str
     lead: str

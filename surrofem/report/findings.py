@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from surrofem.report.words import response_heading, with_unit
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -117,6 +119,7 @@ class Findings:
     confirmation: Validation | None = None  # the surrogate against later measured runs
     published_confirmation: Validation | None = None  # published predictions of the same runs
     paper: Paper | None = None
+    margins: Mapping[str, str] = field(default_factory=dict)  # by response, how a run fails where it is negative
     notes: tuple[str, ...] = ()  # what was left out, and why
     reuse: tuple[str, ...] = ()  # how many runs came from the store, and from when; no part of the report
 
@@ -129,3 +132,26 @@ class Findings:
     def alternatives(self) -> pd.DataFrame | None:
         """Distinct feasible designs, the best first; a grid's top ten."""
         return None if self.optimum is None or not self.optimum.feasible else self.optimum.leaders.head(10)
+
+    @property
+    def subject(self) -> str:
+        """What one set of factor values is called."""
+        return "setting" if self.solution is None else "layout"
+
+    @property
+    def best(self) -> Mapping[str, Any]:
+        """The optimum's factors and responses. Responses are those of the solution that is drawn, if there is one."""
+        best = {} if self.optimum is None else self.optimum.best
+        return best if self.solution is None else {**best, **self.solution.layout.values, **self.solution.responses}
+
+    @property
+    def succeeded(self) -> bool:
+        """False if the search found nothing feasible, or the solution does not hold."""
+        return (self.optimum is None or self.optimum.feasible) and (self.solution is None or self.solution.holds)
+
+    def unit(self, name: str) -> str:
+        return self.space[name].unit if name in self.space else self.units.get(name, "")
+
+    def heading(self, name: str) -> str:
+        """A factor or response with its unit, to head a row or a column."""
+        return with_unit(response_heading(name), self.unit(name))

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from surrofem.core.errors import InputError
+from surrofem.core.wording import count, without_round_off
 from surrofem.report.style import BLUE, FONT, GREEN, GREY, INK, RULE, dress, key, new_figure, plain
-from surrofem.report.words import count, number, response_heading, with_unit, without_round_off
+from surrofem.report.words import number, response_heading, with_unit
 from surrofem.surrogate.model import SUFFIXES, Surrogate
 from surrofem.surrogate.scoring.metrics import counting_rows
 from surrofem.surrogate.validation import Validation

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
 
+from surrofem.core.wording import count
 from surrofem.optimize.objectives import Objective
 from surrofem.report.findings import Findings
 from surrofem.report.style import BLUE, GREY, INK, SERIES, VERMILION, dress, key, new_figure, plain
-from surrofem.report.text.answer import unit_of
-from surrofem.report.words import count, response_heading, with_unit
+from surrofem.report.words import response_heading, with_unit
 
 _MOST_AIMS = 4
 
@@ -92,7 +92,7 @@ def front_figure(findings: Findings) -> Figure:
 
 def _label(findings: Findings, aim: Objective) -> str:
     name = getattr(aim, "name", aim.text)
-    return with_unit(plain(response_heading(aim.text)), plain(unit_of(findings, name)))
+    return with_unit(plain(response_heading(aim.text)), plain(findings.unit(name)))
 
 
 def _count_axis(axes: Axes, counts: pd.Series) -> None:

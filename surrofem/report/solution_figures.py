@@ -15,12 +15,11 @@ from matplotlib.tri import Triangulation
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.fem.mesh.mesh import Mesh
-from surrofem.fem.solution import Solution, weakest_place
-from surrofem.report.drawing.drawing import Sheet
+from surrofem.fem.solution import Margin, Solution, weakest_place
+from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline, triangles
 from surrofem.report.drawing.symbols import draw_contact, seats_of
 from surrofem.report.fixture_figures import draw_cutter
-from surrofem.report.margins import Margin, fault, margins
 from surrofem.report.style import FONT, GREY, INK, MARKERS, RULE, SERIES, VERMILION, dress, key, new_figure, plain
 from surrofem.report.words import number, quantity, with_unit
 
@@ -47,52 +46,58 @@ def deformed_figure(solution: Solution, state: int | str | None = None) -> Figur
     layout, index = solution.layout, _state_number(solution, state)
     mesh, shown, field = layout.model.mesh, layout.model.states[index], solution.displacements[index]
     largest = np.hypot(*field.T).max()
-    times, sheet = magnification(largest, mesh.extent), Sheet(mesh.nodes)
-    bands = draw_state(sheet, solution, index, times, band_levels(largest))
+    times, drawing = magnification(largest, mesh.extent), ScaleDrawing(mesh.nodes)
+    bands = draw_state(drawing, solution, index, times, band_levels(largest))
     if len(mesh.cells) <= _MOST_CELLS_RULED:
         cells = mesh.cells[layout.model.machining.live(shown.stage), : mesh.element.corners]
         corners = (mesh.nodes + field * times / 1000)[cells]
         rules = PolyCollection(corners, facecolors="none", edgecolors="#ffffff30", linewidths=0.3, rasterized=True)
-        sheet.axes.add_collection(rules)
+        drawing.axes.add_collection(rules)
     for seat in seats_of(layout):
         shift = field[mesh.nearest_node(seat.place(seat.at))] @ seat.inward * times / 1000
-        draw_contact(sheet, seat._replace(start=seat.start + shift * seat.inward))
+        draw_contact(drawing, seat._replace(start=seat.start + shift * seat.inward))
     title = f"{shown.name.capitalize()}: up to {quantity(largest, 'um')}, magnified {number(times)} times"
-    sheet.finish(title if solution.holds else f"{title}\nNot physical: {plain(fault(solution), 60)}", below=0.6)
-    colour_key(sheet.figure, bands, DISPLACEMENT)
-    return sheet.figure
+    drawing.finish(title if solution.holds else f"{title}\nNot physical: {plain(solution.fault, 60)}", below=0.6)
+    colour_key(drawing.figure, bands, DISPLACEMENT)
+    return drawing.figure
 
 
-def draw_state(sheet: Sheet, solution: Solution, index: int, times: float, levels: np.ndarray) -> ContourSet:
+def draw_state(drawing: ScaleDrawing, solution: Solution, index: int, times: float, levels: np.ndarray) -> ContourSet:
     """The part, moved `times` as far as it does, in bands between `levels` in um, and the cutter."""
-    layout, axes = solution.layout, sheet.axes
+    layout, axes = solution.layout, drawing.axes
     mesh, shown = layout.model.mesh, layout.model.states[index]
     live, size = layout.model.machining.live(shown.stage), np.hypot(*solution.displacements[index].T)
     moved = mesh.nodes + solution.displacements[index] * times / 1000
-    bands = draw_bands(sheet, mesh, live, moved, size, levels, "viridis")
+    bands = draw_bands(drawing, mesh, live, moved, size, levels, "viridis")
     axes.add_artist(PathPatch(outline(mesh, live), fill=False, edgecolor="#97a2ad", linewidth=0.8, linestyle="--"))
     axes.add_artist(PathPatch(outline(mesh, live, moved), fill=False, edgecolor=INK, linewidth=0.7))
     if shown.front is not None:
         ends = moved[[mesh.nearest_node(end) for end in shown.front.ends]]
         axes.plot(*ends.T, color="white", linewidth=4, solid_capstyle="butt", zorder=4)
-        draw_cutter(sheet, ends, layout.cut_force(shown)[:2], INK)
-    draw_peak(sheet, moved[size.argmax()])
+        draw_cutter(drawing, ends, layout.cut_force(shown)[:2], INK)
+    draw_peak(drawing, moved[size.argmax()])
     return bands
 
 
 def draw_bands(
-    sheet: Sheet, mesh: Mesh, live: np.ndarray, nodes: np.ndarray, values: np.ndarray, levels: np.ndarray, colours: str
+    drawing: ScaleDrawing,
+    mesh: Mesh,
+    live: np.ndarray,
+    nodes: np.ndarray,
+    values: np.ndarray,
+    levels: np.ndarray,
+    colours: str,
 ) -> ContourSet:
     """The `live` cells with their nodes at `nodes`, coloured by the nodes' `values`."""
     tiles = Triangulation(nodes[:, 0], nodes[:, 1], triangles(mesh, live))
     beyond = "max" if values.max() > levels[-1] else "neither"
-    bands = sheet.axes.tricontourf(tiles, values, levels=levels, cmap=colours, extend=beyond)
+    bands = drawing.axes.tricontourf(tiles, values, levels=levels, cmap=colours, extend=beyond)
     bands.set_rasterized(len(mesh.cells) > _MOST_CELLS_RULED)
     return bands
 
 
-def draw_peak(sheet: Sheet, place: np.ndarray) -> None:
-    sheet.axes.plot(*place, "o", ms=7, markerfacecolor="white", markeredgecolor=INK, zorder=7)
+def draw_peak(drawing: ScaleDrawing, place: np.ndarray) -> None:
+    drawing.axes.plot(*place, "o", ms=7, markerfacecolor="white", markeredgecolor=INK, zorder=7)
 
 
 def band_levels(largest: float) -> np.ndarray:
@@ -113,7 +118,7 @@ def reactions_figure(solution: Solution) -> Figure:
     Where the cutter turns, a line is the least of its angles, and a band reaches to the most.
     """
     _require_valid(solution)
-    kinds = margins(solution)
+    kinds = solution.margins
     shown = [name for name in solution.normal if any(name in margin.forces for margin in kinds)]
     looks: dict[str, dict[str, Any]] = {
         name: {"color": SERIES[index % len(SERIES)], "marker": MARKERS[index % len(MARKERS)], "ms": 4.5}

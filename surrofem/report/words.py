@@ -1,25 +1,15 @@
-"""Numbers, units and names as a reader wants to see them."""
+"""Numbers, units and names, typeset for a page or a figure."""
 
 import math
 import re
-from collections.abc import Iterable
 from typing import Any
 
+from surrofem.core import wording
 from surrofem.core.names import split_unit
+from surrofem.fem.labels import LABELS
 
 MISSING = "\N{EN DASH}"
 TORQUE = "N\N{NO-BREAK SPACE}mm"
-_RESPONSES = {
-    "max_deformation_um": "largest deformation",
-    "surface_error_um": "surface error",
-    "min_reaction_N": "least reaction",
-    "slip_margin_N": "slip margin",
-    "min_clamp_force_N": "least screw clamp force",
-    "hold_probability": "probability of holding",
-    "tolerance_probability": "probability of meeting the tolerance",
-}
-_ROUND_OFF = 1e-9  # of the largest number in a calculation
-LEAST_SHARE = 1e-4  # a smaller fraction gets no digits
 
 
 def number(value: Any, digits: int = 4) -> str:
@@ -28,8 +18,7 @@ def number(value: Any, digits: int = 4) -> str:
         return value
     if value is None or not math.isfinite(value):
         return MISSING
-    text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1000000000.0 else f"{value + 0.0:,.{digits}g}"
-    return text.replace("-", "\N{MINUS SIGN}")
+    return wording.number(value, digits).replace("-", "\N{MINUS SIGN}")
 
 
 def symbol(unit: str) -> str:
@@ -44,16 +33,10 @@ def quantity(value: Any, unit: str = "", digits: int = 4) -> str:
 
 
 def percent(fraction: float) -> str:
-    """A fraction in per cent. Only the whole is called 100, and a trace, which may be round-off, gets no digits."""
-    if 0 < abs(fraction) < LEAST_SHARE:
-        return f"under\N{NO-BREAK SPACE}{quantity(100 * LEAST_SHARE, '%')}"
-    digits = 2 - int(math.log10(1 - fraction)) if 0.99 < fraction < 1 - _ROUND_OFF else 2
-    return quantity(100 * fraction, "%", digits)
-
-
-def without_round_off(values: Any, scale: Any) -> Any:
-    """Numbers to print, with 0 for those that are only the round-off of numbers as large as `scale`."""
-    return values * (abs(values) > _ROUND_OFF * scale)
+    """A fraction in per cent, which no line break parts."""
+    if not math.isfinite(fraction):
+        return MISSING
+    return wording.percent(fraction).replace(" ", "\N{NO-BREAK SPACE}").replace("-", "\N{MINUS SIGN}")
 
 
 def typeset(sentence: str) -> str:
@@ -67,25 +50,14 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[: longest // 2]}\N{HORIZONTAL ELLIPSIS}{text[1 - longest // 2 :]}"
 
 
-def some(items: Iterable[object], most: int) -> str:
-    """A list that names at most `most` items, and counts the rest."""
-    names = list(map(str, items))
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
-
-
-def count(amount: int, noun: str) -> str:
-    """'1 run', '2,000 runs'."""
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
 def response_name(name: str) -> str:
-    """The fixture solver's responses in words. Any other name is the user's own, and stays as it is."""
-    return _RESPONSES.get(name, name)
+    """A built-in response in words. Any other name is the user's own, and stays as it is."""
+    return LABELS.get(name, name)
 
 
 def response_heading(name: str) -> str:
     """The same, to start a line."""
-    return _RESPONSES[name].capitalize() if name in _RESPONSES else name
+    return LABELS[name].capitalize() if name in LABELS else name
 
 
 def with_unit(label: str, unit: str) -> str:

@@ -57,6 +57,7 @@ def findings(plate):
         units=simulator.responses,
         command="surrofem run plate.toml",
         results=results,
+        margins={"min_reaction_N": "Lift off"},
         validation=validate(model, fresh),
         goal=parse(OptimizeSpec, study["optimize"], "optimize", list(best)),
         optimum=Optimum(best, True, len(results), pd.DataFrame()),

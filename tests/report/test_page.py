@@ -1,4 +1,5 @@
 import importlib
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from surrofem.core.schema import parse
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings
-from surrofem.report.page.stepper import MOST_FRAMES, steps
+from surrofem.report.fixture.stepper import MOST_FRAMES, steps
 from surrofem.report.page.writing import write_report
 from surrofem.report.text.answer import headline, trust
 
@@ -55,7 +56,7 @@ def test_only_the_sections_that_apply_and_names_as_text(read, browser):
     for expected in (script, "1 <b>", "$x_{", "=1+1", "<i>y</i>", "</table>", "a && b", "Failed: 1", "at limit"):
         assert expected in text
     sections = [section.get_attribute("id") for section in browser.find_elements("tag name", "section")]
-    assert sections == ["trust", "layout", "campaign", "reproduce"]
+    assert sections == ["trust", "best", "campaign", "reproduce"]
     assert "no results yet" in read(Findings("Empty", space, {}, "surrofem run empty.toml"))
 
 
@@ -66,7 +67,7 @@ def test_the_verdict_on_the_surrogate_follows_its_errors(findings):
         changed = replace(findings, validation=replace(findings.validation, scores=scores), predicted=predicted)
         return next(point.tone for point in trust(changed) if "surrogate" in point.lead)
 
-    assert [tone(0.02, 1.01), tone(0.3, 1.01), tone(0.02, 1.5)] == ["good", "doubt", "doubt"]
+    assert [tone(0.02, 1.01), tone(0.3, 1.01), tone(0.02, 1.5)] == ["good", "warning", "warning"]
 
 
 def test_a_layout_that_lifts_off_is_no_success_whatever_the_search_said(findings, plate):
@@ -168,3 +169,13 @@ def test_a_pareto_front_is_drawn_beside_the_baseline(tmp_path, read, browser):
     load(tmp_path / "study.toml").run(tmp_path / "out")
     assert "y\t1.5\t" in read(tmp_path / "out" / "report.html").split("Against the baseline")[1]
     assert browser.find_element("css selector", "#search img").get_attribute("alt") == "The Pareto front"
+
+
+def test_another_solver_is_not_described_as_a_fixture(read):
+    results = pd.DataFrame({"t": [1.0, 2, 3], "buckling": [1.0, -1, -2], "holds": [True, False, False], "status": "ok"})
+    best = Optimum({"t": 1.0, "buckling": 1.0}, True, 3, pd.DataFrame())
+    found = Findings("Strut", Space({"t": Factor(low=1, high=3)}), {"buckling": ""}, "", results, optimum=best)
+    text = read(found)
+    assert "Do not hold: 2 (" in text
+    assert not re.search(r"lift|layout|locator|clamp|\bpart\b", text, re.IGNORECASE)
+    assert "Buckle: 2 (" in read(replace(found, margins={"buckling": "Buckle"}))

@@ -117,7 +117,7 @@ def test_a_measured_study(folder, read, browser):
         "alternatives equations reproduce"
     )
     assert "This is a prediction." in text and "The confirmation run" in text
-    assert float(cells("layout")[-1][1]) == pytest.approx(1, abs=0.1)
+    assert float(cells("best")[-1][1]) == pytest.approx(1, abs=0.1)
     assert cells("paper")[0][:2] == [f"{FORMULA} ({MATHS}) [1]", "0.987654"]
     assert cells("explanations")[0][0] == SCRIPT
     assert cells("searches")[0][0] == FORMULA

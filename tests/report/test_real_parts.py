@@ -17,7 +17,7 @@ from surrofem.fem.answers.assessment import Estimate
 from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.report.findings import Findings
-from surrofem.report.page.stepper import steps
+from surrofem.report.fixture.stepper import steps
 from surrofem.report.text.answer import trust
 from surrofem.report.text.models import printable_scores
 from surrofem.report.words import number, percent

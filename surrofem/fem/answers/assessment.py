@@ -1,10 +1,12 @@
-"""What a fixture designer asks of one layout, as plain data. Each part says itself in a `sentence`."""
+"""What a fixture designer asks of one layout, as plain data. Each answer has a `sentence` that states it."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from surrofem.core.wording import number, percent
 
 TARGET = 0.02  # the relative error from the mesh that a default mesh is refined to
 
@@ -23,8 +25,8 @@ class Stress:
     def sentence(self) -> str:
         x, y = self.place
         return (
-            f"The largest von Mises stress, averaged over {self.length_mm:.3g} mm, is {self.largest:.4g} MPa, "
-            f"at x = {x:.4g}, y = {y:.4g} ({self.state})."
+            f"The largest von Mises stress, averaged over {self.length_mm:.3g} mm, is {number(self.largest)} MPa, "
+            f"at x = {number(x)} mm, y = {number(y)} mm ({self.state})."
         )
 
 
@@ -44,12 +46,12 @@ class Clamping:
             return f"No clamp forces hold this layout under {loads}; move the contacts."
         if not any(self.forces.values()):
             return f"The layout needs no clamp force to hold under {loads}."
-        forces = ", ".join(f"{name} {force:.4g} N" for name, force in self.forces.items())
+        forces = ", ".join(f"{name} {number(force)} N" for name, force in self.forces.items())
         below = f"; with less, {self.governing}" if self.governing else ""
         scaled = (
-            "No common multiple of the present forces holds."
+            "Raising or lowering all the set forces in proportion does not make it hold."
             if self.scale is None
-            else f"In their present proportion, the forces need to be {self.scale:.3g} times what they are."
+            else f"If all clamps are adjusted in proportion, they need {percent(self.scale, 3)} of their set forces."
         )
         return f"The least clamp forces that hold under {loads} are {forces}{below}. {scaled}"
 
@@ -68,7 +70,7 @@ class Estimate:
     def sentence(self) -> str:
         if self.relative is None:
             return f"The error from {self.source} is not estimated: {self.note}."
-        size = f"about {100 * self.relative:.2g} %" if self.relative >= 1e-4 else "under 0.01 %"
+        size = f"about {percent(self.relative)}" if self.relative >= 1e-4 else "under 0.01 %"
         text = f"The error from {self.source} is {size} of the largest deformation ({self.note})."
         if self.sliver is None:
             return text
@@ -106,11 +108,12 @@ class Assessment:
             return ""
         errors = self.profile["error_um"]
         worst = self.profile.loc[errors.abs().idxmax()]
+        low, high = (f"{'+' * bool(error >= 0)}{number(error, 3)}" for error in (errors.min(), errors.max()))
         against = ""
         if self.tolerance_um is not None:
             against = f", {'within' if self.within_tolerance else 'outside'} the tolerance of {self.tolerance_um:g} um"
         return (
-            f"The finished surface is off by {errors.min():+.3g} to {errors.max():+.3g} um (positive leaves too much "
+            f"The finished surface is off by {low} to {high} um (positive leaves too much "
             f"material), most at {worst['position']}{against}."
         )
 

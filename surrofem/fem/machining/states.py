@@ -37,7 +37,7 @@ class State:
     @property
     def position(self) -> str:
         """The name without the cutter's angle."""
-        return self.name.partition(", angle")[0]
+        return self.name.partition(", cutter angle")[0]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
             if 0 < step < cut.steps or (step == 0 and number > 0):
                 stage += 1
             front, case = _front(mesh, cut, number, step, gone_at > stage), first_case + min(step, cut.rows - 1)
-            names = [f"{name}, angle {angle + 1}" for angle in range(cut.angles)] if cut.angles > 1 else [name]
+            angles = [f"{name}, cutter angle {angle + 1} of {cut.angles}" for angle in range(cut.angles)]
+            names = angles if cut.angles > 1 else [name]
             states += [State(name, stage, front, case + angle) for angle, name in enumerate(names)]
             gone_at[(swept_by == step + 1) & (gone_at == never)] = stage + 1
             if step < cut.steps and (pieces := _pieces(mesh, gone_at == never)) != 1:

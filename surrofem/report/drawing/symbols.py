@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
 from surrofem.fem.solution import Layout
-from surrofem.report.drawing.drawing import Sheet
+from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.style import BLUE, INK, VERMILION, plain
 
 ARROW = 20.0
@@ -30,7 +30,7 @@ class Seat(NamedTuple):
     at: float
     width: float
     force: float | None  # N; None for a locator
-    gives: bool  # whether it is a spring along its normal
+    elastic: bool  # whether it is a spring along its normal
     friction: float  # NaN if it has none
 
     @property
@@ -40,8 +40,8 @@ class Seat(NamedTuple):
     @property
     def kind(self) -> str:
         if self.force is None:
-            return "elastic locator" if self.gives else "locator"
-        return "screw clamp" if self.gives else "clamp"
+            return "elastic locator" if self.elastic else "locator"
+        return "screw clamp" if self.elastic else "clamp"
 
     def place(self, at: float, outside: float = 0.0) -> np.ndarray:
         return self.start + at * self.along - outside * self.inward
@@ -56,30 +56,30 @@ def seats_of(layout: Layout) -> list[Seat]:
         start, end = np.array(contact.edge)
         along, inward = (end - start) / np.hypot(*(end - start)), model.tracks.normal[index]
         at, width, friction = loading.at[0, index], loading.width[0, index], loading.friction[0, index]
-        gives = bool(loading.give[0, index] > 0) if force is None else index in model.channels.screws
-        seats.append(Seat(contact.name, start, along, inward, at, width, force, gives, friction))
+        elastic = bool(loading.give[0, index] > 0) if force is None else index in model.channels.screws
+        seats.append(Seat(contact.name, start, along, inward, at, width, force, elastic, friction))
     return seats
 
 
-def draw_contact(sheet: Sheet, seat: Seat, note: str = "") -> None:
+def draw_contact(drawing: ScaleDrawing, seat: Seat, note: str = "") -> None:
     """A pad of its true width, toothed if it has friction, with the symbol of its kind and its name over `note`."""
-    axes = np.array([seat.along, -seat.inward]) * sheet.point
-    centre, half, depth = seat.place(seat.at), seat.width / 2 / sheet.point, _PAD * bool(seat.width)
+    axes = np.array([seat.along, -seat.inward]) * drawing.point
+    centre, half, depth = seat.place(seat.at), seat.width / 2 / drawing.point, _PAD * bool(seat.width)
     if seat.width:
-        sheet.polygon(centre + [[-half, 0], [half, 0], [half, depth], [-half, depth]] @ axes, seat.colour)
+        drawing.polygon(centre + [[-half, 0], [half, 0], [half, depth], [-half, depth]] @ axes, seat.colour)
     if np.isfinite(seat.friction):
-        sheet.line(centre + _teeth(max(half, 1.5 * _TOOTH)) @ axes, INK, 0.8)
+        drawing.line(centre + _teeth(max(half, 1.5 * _TOOTH)) @ axes, INK, 0.8)
     end = centre + [0, depth] @ axes
     if seat.kind == "clamp":
-        end = sheet.arrow(end, seat.inward, ARROW, seat.colour)
+        end = drawing.arrow(end, seat.inward, ARROW, seat.colour)
     else:
         if seat.kind == "elastic locator":
-            sheet.line(end + _SPRING @ axes, seat.colour, 1.1)
+            drawing.line(end + _SPRING @ axes, seat.colour, 1.1)
             end = end + _SPRING[-1] @ axes
         shape = _TRIANGLE if seat.force is None else _SCREW
-        sheet.polygon(end + shape @ axes, seat.colour)
+        drawing.polygon(end + shape @ axes, seat.colour)
         end = end + [0, shape[:, 1].max()] @ axes
-    sheet.label(f"{plain(seat.name, 20)}\n{note}".rstrip("\n"), end, -seat.inward, seat.colour)
+    drawing.label(f"{plain(seat.name, 20)}\n{note}".rstrip("\n"), end, -seat.inward, seat.colour)
 
 
 def contact_key(seats: list[Seat]) -> Iterator[tuple[object, str]]:

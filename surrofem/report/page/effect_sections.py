@@ -11,7 +11,6 @@ from surrofem.report.explanation_figures import explanation_figures, surface_fig
 from surrofem.report.findings import Findings
 from surrofem.report.page.model_sections import model_name
 from surrofem.report.text import analysis as analysis_text
-from surrofem.report.text.answer import heading
 from surrofem.report.words import number, percent, response_heading, response_name
 from surrofem.surrogate.analysis.regression import ALPHA
 from surrofem.surrogate.analysis.result import Analysis
@@ -94,10 +93,10 @@ def surfaces(findings: Findings) -> Content:
     gallery, blocks = Gallery(), list[Block | str]()
     for place, one in enumerate(one for one in findings.surfaces if one.response in _featured(findings)):
         drawn = gallery.draw(((" and ".join(s.space), surface_figure(s)) for s in [one]), one.response)
-        blocks += [fold(heading(findings, one.response), drawn)] if place else drawn
+        blocks += [fold(findings.heading(one.response), drawn)] if place else drawn
     lead = "The surrogate's predictions over the two factors that matter most to a response."
     if findings.results is not None and "holds" in findings.results:
-        lead += " They span the whole of the ranges, also the layouts that do not hold."
+        lead += " They span the whole of the ranges, also where runs do not hold."
     return section("Response surfaces", [lead * bool(blocks), *blocks, gallery.remark()])
 
 

@@ -1,15 +1,29 @@
-"""Sections on the models: the surrogate's cross-validation, later runs, the trials and equations."""
+"""Sections on the models: the surrogate's cross-validation, fresh and later runs, the trials and equations."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
-from surrofem.report.blocks import Block, Cell, Content, Gallery, bullets, code, fold, section, subheading, table
+from surrofem.core.wording import count
+from surrofem.report.blocks import (
+    MOST_PICTURES,
+    Block,
+    Cell,
+    Content,
+    Gallery,
+    bullets,
+    code,
+    embed_figure,
+    fold,
+    section,
+    subheading,
+    table,
+)
 from surrofem.report.findings import Findings, Trial
-from surrofem.report.model_figures import held_out_figure, ranking_figure
-from surrofem.report.text.answer import heading
-from surrofem.report.words import count, number, percent, response_name
+from surrofem.report.model_figures import held_out_figure, ranking_figure, validation_figure
+from surrofem.report.text.models import printable_scores, remarks
+from surrofem.report.words import number, percent, response_name
 from surrofem.surrogate.trained import Trained
 
 _LONGEST_EQUATION = 100_000  # characters
@@ -52,7 +66,7 @@ def _learning(findings: Findings, trained: Trained) -> Iterator[Block | str]:
         yield subheading("Every model")
         figures = ((name, ranking_figure(ranking[name], name, model.units[name], noise.get(name))) for name in names)
         yield from gallery.draw(figures, "The models by RMS error")
-        headings = ["Model", *(heading(findings, name) for name in names), "Times the best"]
+        headings = ["Model", *(findings.heading(name) for name in names), "Times the best"]
         yield table(headings, rows, "RMS errors on the same folds, the best first.")
         yield bullets(f"Skipped {name}: {why}" for name, why in trained.skipped.items())
     yield gallery.remark()
@@ -61,7 +75,7 @@ def _learning(findings: Findings, trained: Trained) -> Iterator[Block | str]:
 def _scores(findings: Findings, scores: pd.DataFrame, caption: str) -> Block:
     rows = (
         [
-            heading(findings, str(name)),
+            findings.heading(str(name)),
             *(number(score.get(column), 3) for column in _ERRORS),
             percent(score["mean_relative_error"]),
             number(score["r2"], 3),
@@ -69,6 +83,20 @@ def _scores(findings: Findings, scores: pd.DataFrame, caption: str) -> Block:
         for name, score in scores.iterrows()
     )
     return table(["", *_ERRORS.values(), "Mean relative error", "R²"], rows, caption)
+
+
+def surrogate(findings: Findings) -> Content:
+    if (validation := findings.validation) is None:
+        return None
+    names = validation.scores.index[:MOST_PICTURES]
+    return {
+        "heading": "The surrogate",
+        "runs": len(validation.points),
+        "has_holds": "holds" in validation.points,
+        "remarks": list(remarks(validation, timed=False)),
+        "scores": printable_scores(validation).to_dict("index"),
+        "pictures": {name: embed_figure(validation_figure(validation, findings.units, [name])) for name in names},
+    }
 
 
 def confirmation(findings: Findings) -> Content:
@@ -82,9 +110,7 @@ def confirmation(findings: Findings) -> Content:
             span = f"{number(low, 3)} to {number(high, 3)}" if np.isfinite(high - low) else ""
             actual = Cell(number(run[name]), "strong", "outside" * bool(run[name] < low or run[name] > high))
             published = number(theirs.get(f"{name}_predicted", {}).get(index))
-            rows.append(
-                [heading(findings, name), str(place), actual, number(run[f"{name}_predicted"]), span, published]
-            )
+            rows.append([findings.heading(name), str(place), actual, number(run[f"{name}_predicted"]), span, published])
     blocks: list[Block | str] = [
         f"The surrogate against {count(len(ours.points), 'later run')}.",
         table(["", "Run", "Measured", "Predicted", "95 % interval", "Published prediction"], rows),
@@ -115,7 +141,7 @@ def _trials(findings: Findings) -> Iterator[Block | str]:
         floors = pd.DataFrame([score for _, score in scored]).reindex(columns=["mean_only_rmse", "noise_sd"]).median()
         errors = pd.Series({one.name: score.get("rmse", np.nan) for one, score in scored})
         errors["mean only"] = floors["mean_only_rmse"]
-        yield subheading(heading(findings, name))
+        yield subheading(findings.heading(name))
         lazily = ((n, ranking_figure(errors, n, findings.units[n], floors["noise_sd"])) for n in [name])
         yield from gallery.draw(lazily, "The models by RMS error")
         rows = [_trial_row(one, name, score) for one, score in scored]

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from surrofem.core.wording import count
 from surrofem.report.blocks import Block, Cell, Content, bullets, fold, picture, section, subheading, table
 from surrofem.report.findings import Findings, Searched
+from surrofem.report.fixture.sections import layout_drawing
 from surrofem.report.search_figures import search_figures
-from surrofem.report.text.answer import best_values, heading, subject, unit_of
-from surrofem.report.words import count, number, percent, response_heading, with_unit
+from surrofem.report.words import number, percent, response_heading, with_unit
 
 _ROUTES = {
     "direct": "The search called the solver directly",
@@ -23,14 +24,26 @@ _FIGURES = {
 }
 
 
-def expected(findings: Findings) -> Iterator[Block | str]:
-    """What a confirmation run of a predicted optimum should give, and the optimum beside the baseline."""
-    best = best_values(findings)
+def best(findings: Findings) -> Content:
+    if not (values := findings.best):
+        return None
+    heading = f"The best {findings.subject}" if findings.succeeded else "The nearest miss"
+    return {
+        "heading": f"The {findings.subject}" if findings.optimum is None else heading,
+        "factors": [(name, factor, values[name]) for name, factor in findings.space.items() if name in values],
+        "blocks": list(_expected(findings)),
+        **layout_drawing(findings),
+    }
+
+
+def _expected(findings: Findings) -> Iterator[Block | str]:
+    """What a confirmation run of a predicted optimum should show, and the optimum beside the baseline."""
+    best = findings.best
     if findings.interval and not findings.confirmed:
         yield subheading("The confirmation run")
-        yield "Make a run at the setting above. A result outside its interval casts doubt on the surrogate."
+        yield "Make a run at the setting above. A result outside its interval suggests that the surrogate is wrong."
         rows = (
-            [heading(findings, name), Cell(number(best.get(name)), "strong"), Cell(_span(*ends), "range")]
+            [findings.heading(name), Cell(number(best.get(name)), "strong"), Cell(_span(*ends), "range")]
             for name, ends in findings.interval.items()
         )
         yield table(["Response", "Predicted", "95 % interval"], rows)
@@ -43,8 +56,8 @@ def expected(findings: Findings) -> Iterator[Block | str]:
             verb = "is" if findings.confirmed else "is predicted to be"
             yield f"The objective {verb} {share} {'better' if baseline.gain >= 0 else 'worse'} than at the baseline."
         names = [name for name in (*findings.space, *findings.units) if name in baseline.values]
-        rows = ([heading(findings, name), number(baseline.values[name]), number(best.get(name))] for name in names)
-        yield table(["", "Baseline", f"This {subject(findings)}"], rows)
+        rows = ([findings.heading(name), number(baseline.values[name]), number(best.get(name))] for name in names)
+        yield table(["", "Baseline", f"This {findings.subject}"], rows)
 
 
 def alternatives(findings: Findings) -> Content:
@@ -57,8 +70,8 @@ def alternatives(findings: Findings) -> Content:
     return section(
         "Alternatives",
         [
-            f"Distinct {subject(findings)}s {which}. Responses are {'solved' if findings.confirmed else 'predicted'}.",
-            table(["", *(heading(findings, name) for name in names)], rows),
+            f"Distinct {findings.subject}s {which}. Responses are {'solved' if findings.confirmed else 'predicted'}.",
+            table(["", *(findings.heading(name) for name in names)], rows),
         ],
     )
 
@@ -90,7 +103,7 @@ def searches(findings: Findings) -> Content:
     if not done:
         return section("Further searches", [skipped])
     solved = any(one.solved is not None for one in done)
-    unit = "" if findings.goal is None else unit_of(findings, findings.goal.objective.text)
+    unit = "" if findings.goal is None else findings.unit(findings.goal.objective.text)
     headings = ["Search", with_unit("Predicted", unit), with_unit("Solved", unit), "Verdict", "Model", "Method"]
     rows = (
         [
@@ -116,8 +129,8 @@ def searches(findings: Findings) -> Content:
             table(headings, rows, f"The objective: {aim}."),
             skipped,
             fold(
-                f"Each search's {subject(findings)}, with its {'solved' if solved else 'predicted'} responses",
-                [table(["Search", *(heading(findings, name) for name in names)], settings)],
+                f"Each search's {findings.subject}, with its {'solved' if solved else 'predicted'} responses",
+                [table(["Search", *(findings.heading(name) for name in names)], settings)],
             ),
         ],
     )

@@ -1,13 +1,13 @@
-"""Sections on where the runs came from: the plan, and the paper that a study follows."""
+"""Sections on where the runs came from: the plan, the paper that a study follows, and how to reproduce it."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from surrofem.core.wording import count, some
 from surrofem.doe.spec import roman
 from surrofem.report.blocks import Block, Cell, Content, bullets, fold, section, subheading, table
 from surrofem.report.findings import Findings
-from surrofem.report.text.answer import heading
-from surrofem.report.words import count, number, quantity, with_unit
+from surrofem.report.words import number, quantity, with_unit
 
 _MOST_LISTED, _MOST_RUNS = 24, 100
 
@@ -52,7 +52,7 @@ def _plan(findings: Findings, found: Mapping[str, Any]) -> Iterator[Block | str]
     yield text + (f", of which {repeats:,} repeat an earlier setting." if repeats else ".")
     narrowed = {name: " to ".join(map(number, ends)) for name, ends in found.get("narrowed", {}).items()}
     levels = (
-        [heading(findings, name), Cell(_levels(values), "words"), narrowed.get(name, "")]
+        [findings.heading(name), Cell(_levels(values), "words"), narrowed.get(name, "")]
         for name, values in found["levels"].items()
     )
     yield table(["Factor", "Values", "Narrowed to"], levels)
@@ -68,7 +68,7 @@ def _plan(findings: Findings, found: Mapping[str, Any]) -> Iterator[Block | str]
             tags = given["status"].astype(str).where(given["status"] != "ok", tags)
         lines = enumerate(zip(tags, given[names].itertuples(index=False), strict=True), 1)
         rows = ([Cell(str(run), tag=tag), *map(number, row)] for run, (tag, row) in lines)
-        yield fold("Every run", [table(["Run", *(heading(findings, name) for name in names)], rows)])
+        yield fold("Every run", [table(["Run", *(findings.heading(name) for name in names)], rows)])
 
 
 def _diagnostics(found: Mapping[str, Any]) -> Iterator[str]:
@@ -81,7 +81,7 @@ def _diagnostics(found: Mapping[str, Any]) -> Iterator[str]:
     model = f"the {found['model']} model" if isinstance(found["model"], str) else "the listed model"
     model += f" ({count(found['coefficients'], 'coefficient')})"
     if lost := found["not_estimable"]:
-        yield f"Of {model}, it cannot estimate {_some(lost)}."
+        yield f"Of {model}, it cannot estimate {some(lost, _MOST_LISTED)}."
         return
     variance, spare = found["prediction_variance"], found["residual_df"]
     yield f"It can estimate every term of {model}, with {count(spare, 'run')} to spare."
@@ -94,8 +94,9 @@ def _diagnostics(found: Mapping[str, Any]) -> Iterator[str]:
 def _levels(levels: list[Any] | Mapping[str, Any]) -> str:
     if isinstance(levels, Mapping):
         return f"{levels['count']:,} values from {number(levels['low'])} to {number(levels['high'])}"
-    return _some([number(level, 6) for level in levels], "; ")
+    return some([number(level, 6) for level in levels], _MOST_LISTED, "; ")
 
 
-def _some(items: list[str], between: str = ", ") -> str:
-    return between.join(items[:_MOST_LISTED]) + f" and {len(items) - _MOST_LISTED:,} more" * (len(items) > _MOST_LISTED)
+def reproduce(findings: Findings) -> Content:
+    values = findings.best
+    return {"heading": "Reproduce it", "exact": [f"{name}={values[name]}" for name in findings.space if name in values]}

@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 
 from surrofem.core.files import check_replaceable, output
+from surrofem.core.wording import count
 from surrofem.report import words
 from surrofem.report.findings import Findings
 from surrofem.report.page.sections import SECTIONS
@@ -23,9 +24,7 @@ def write_report(findings: Findings, path: Path | str, force: bool = False) -> N
     page = _template().render(
         findings=findings,
         headline=answer.headline(findings),
-        succeeded=answer.succeeded(findings),
-        subject=answer.subject(findings),
-        best=answer.best_values(findings),
+        best=findings.best,
         trust=answer.trust(findings),
         sections={name: content for name, section in SECTIONS.items() if (content := section(findings))},
         script=script,
@@ -48,7 +47,7 @@ def _template() -> jinja2.Template:
         words.number,
         words.quantity,
         words.percent,
-        words.count,
+        count,
         words.symbol,
         words.response_heading,
         words.shortened,

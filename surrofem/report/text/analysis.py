@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import pandas as pd
 
 from surrofem.core.terms import Term, term_name
-from surrofem.report.words import count, some
+from surrofem.core.wording import count, some
 from surrofem.surrogate.analysis.anova import LACK_OF_FIT, MODEL, PURE_ERROR
 from surrofem.surrogate.analysis.matrix import BLOCKS, CURVATURE
 from surrofem.surrogate.analysis.regression import ALPHA
@@ -144,11 +144,11 @@ def _aliases(analysis: Analysis) -> Iterator[str]:
         yield f"{name} changes only along with {_some(others)}, so its own effect is unknown."
     p = analysis.coded["p"]
     copies = [(others[0], name) for name, others in analysis.aliases.items() if len(others) == 1]
-    doubts = [f"{kept} may be {name}" for kept, name in copies if kept != "intercept" and p.get(kept, 1) < ALPHA]
+    aliased = [f"{kept} may be {name}" for kept, name in copies if kept != "intercept" and p.get(kept, 1) < ALPHA]
     runs = len(analysis.next_runs["aliases"])
     yield (
         f"The plan cannot tell {count(len(analysis.aliases), 'term')} from others (aliases, listed below)"
-        + (f": {_some(doubts)}." if doubts else ".")
+        + (f": {_some(aliased)}." if aliased else ".")
         + (f" It would take {count(runs, 'more run')} to part them." if runs else "")
     )
 

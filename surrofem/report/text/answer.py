@@ -1,48 +1,30 @@
 """The opening of a report: the answer in plain words, and how far to trust it."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from surrofem.core.expression import Expression
+from surrofem.core.wording import count
 from surrofem.optimize.objectives import Distance
 from surrofem.report.blocks import Point
 from surrofem.report.findings import Findings
-from surrofem.report.text.fixture import contact_check, finish_check, model_limits
+from surrofem.report.fixture.text import contact_check, finish_check, model_limits
 from surrofem.report.text.models import printable_scores
-from surrofem.report.text.search import doubts
-from surrofem.report.words import count, number, percent, quantity, response_heading, response_name, with_unit
+from surrofem.report.text.search import cautions
+from surrofem.report.words import number, percent, quantity, response_name
 
 _ROUGH = 0.1  # a surrogate that misses by more than this fraction gets a warning
 _POOR_R2 = 0.9
 _POOR_COVERAGE = 0.8
 
 
-def subject(findings: Findings) -> str:
-    """What one set of factor values is called."""
-    return "setting" if findings.solution is None else "layout"
-
-
-def best_values(findings: Findings) -> Mapping[str, Any]:
-    """The optimum's factors and responses. Responses are those of the solution that is drawn, if there is one."""
-    best = {} if findings.optimum is None else findings.optimum.best
-    solution = findings.solution
-    return best if solution is None else {**best, **solution.layout.values, **solution.responses}
-
-
-def succeeded(findings: Findings) -> bool:
-    """False if the search found nothing feasible, or the layout does not hold."""
-    feasible = findings.optimum is None or findings.optimum.feasible
-    return feasible and (findings.solution is None or findings.solution.holds)
-
-
 def headline(findings: Findings) -> str:
     """The answer in one sentence."""
-    goal, thing = findings.goal, subject(findings)
+    goal, thing = findings.goal, findings.subject
     if findings.optimum is None:
         if findings.solution is not None:
-            return "This layout holds the part." if succeeded(findings) else "This layout does not hold the part."
+            return "This layout holds the part." if findings.succeeded else "This layout does not hold the part."
         if findings.results is None and (trained := findings.trained) and trained.model.scores is not None:
             scores, runs = trained.model.scores, count(len(trained.dataset.table), "run")
             good = int((scores["rmse"] < scores["mean_only_rmse"]).sum())
@@ -50,33 +32,33 @@ def headline(findings: Findings) -> str:
         if findings.results is None:
             return "This study has no results yet."
         return f"The campaign has {count(len(findings.results), 'run')}. No optimum was sought."
-    if not succeeded(findings):
+    if not findings.succeeded:
         verb = "was found that meets" if findings.confirmed else "is predicted to meet"
         return f"No {thing} {verb} every requirement."
     if goal is None:
         return f"The search found a {thing} that meets every requirement."
-    values = best_values(findings)
+    values = findings.best
     if findings.front is not None:
         names = [name for aim, _ in goal.aims for name in aim.names]
-        parts = " and ".join(f"{_the(name)} at {quantity(values[name], unit_of(findings, name))}" for name in names)
+        parts = " and ".join(f"{_the(name)} at {quantity(values[name], findings.unit(name))}" for name in names)
         verb = "has" if findings.confirmed else "is predicted to have"
         return f"Of {count(len(findings.front), thing)} on the Pareto front, the compromise {verb} {parts}."
     aim = goal.objective
     if isinstance(aim, Distance):
-        value, target = (quantity(one, unit_of(findings, aim.name)) for one in (values[aim.name], aim.target))
+        value, target = (quantity(one, findings.unit(aim.name)) for one in (values[aim.name], aim.target))
         verb, rest = "bring", f"{_the(aim.name)} to {value}, for a target of {target}"
     else:
         name = _the(aim.text) if isinstance(aim, Expression) else f"the {aim.text}"
         verb, rest = (
             "lower" if goal.sign > 0 else "raise",
-            f"{name} to {quantity(float(aim(values)), unit_of(findings, aim.text))}",
+            f"{name} to {quantity(float(aim(values)), findings.unit(aim.text))}",
         )
     return f"The best {thing} found {f'{verb}s' if findings.confirmed else f'is predicted to {verb}'} {rest}."
 
 
 def trust(findings: Findings) -> list[Point]:
     """The grounds for the answer and its limits, the weightiest first."""
-    parts = (_unconfirmed, _doubts, _tested, contact_check, finish_check, _requirements, _search, _surrogate)
+    parts = (_unconfirmed, _cautions, _tested, contact_check, finish_check, _requirements, _search, _surrogate)
     return [point for part in (*parts, _cross_validation, _later, model_limits) for point in part(findings)]
 
 
@@ -84,18 +66,20 @@ def _unconfirmed(findings: Findings) -> Iterator[Point]:
     if findings.optimum is None or findings.confirmed or findings.goal is None:
         return
     spans = [
-        f"{_the(name)} from {number(low)} to {quantity(high, unit_of(findings, name))}"
+        f"{_the(name)} from {number(low)} to {quantity(high, findings.unit(name))}"
         for name, (low, high) in (findings.interval or {}).items()
         if name in findings.goal.names and np.isfinite(high - low)
     ]
     expected = f" With 95 % confidence it gives {'; '.join(spans)}." if spans else ""
-    yield Point("doubt", "This is a prediction.", f"Make a run at this setting before you rely on it.{expected}")
+    yield Point("warning", "This is a prediction.", f"Make a run at this setting before you rely on it.{expected}")
     if findings.extrapolated:
-        yield Point("doubt", "It is outside the tested region,", "where the surrogate and its interval may be far off.")
+        yield Point(
+            "warning", "It is outside the tested region,", "where the surrogate and its interval may be far off."
+        )
 
 
-def _doubts(findings: Findings) -> Iterator[Point]:
-    return (Point("doubt", *words) for words in doubts(findings))
+def _cautions(findings: Findings) -> Iterator[Point]:
+    return (Point("warning", *words) for words in cautions(findings))
 
 
 def _tested(findings: Findings) -> Iterator[Point]:
@@ -104,7 +88,7 @@ def _tested(findings: Findings) -> Iterator[Point]:
     if goal is None or trained is None or findings.optimum is None or findings.confirmed or findings.front is not None:
         return
     runs = trained.dataset.table
-    if not succeeded(findings) or not set(goal.names) <= set(runs):
+    if not findings.succeeded or not set(goal.names) <= set(runs):
         return
     allowed = np.ones(len(runs), dtype=bool)
     for constraint in goal.subject_to:
@@ -113,7 +97,7 @@ def _tested(findings: Findings) -> Iterator[Point]:
     better = allowed & (costs < goal.sign * float(goal.objective(findings.optimum.best)))
     if better.any():
         place = int(np.where(better, costs, np.inf).argmin())
-        value = quantity(goal.sign * costs[place], unit_of(findings, goal.objective.text))
+        value = quantity(goal.sign * costs[place], findings.unit(goal.objective.text))
         text = f"Row {runs.index[place]} of the table reached {value}. That may be noise, or a fault of the surrogate."
         yield Point("note", "A run has already done better than this prediction.", text)
 
@@ -121,43 +105,43 @@ def _tested(findings: Findings) -> Iterator[Point]:
 def _requirements(findings: Findings) -> Iterator[Point]:
     if findings.goal is None or findings.optimum is None:
         return
-    values = best_values(findings)
+    values = findings.best
     meets, misses = ("meets", "misses") if findings.confirmed else ("is predicted to meet", "is predicted to miss")
     for constraint in findings.goal.subject_to:
         margin = float(constraint.margin(values))
         names = sorted(constraint.names)
-        found = ", ".join(f"{_the(name)} is {quantity(values[name], unit_of(findings, name))}" for name in names)
+        found = ", ".join(f"{_the(name)} is {quantity(values[name], findings.unit(name))}" for name in names)
         if margin >= 0:
             tight = margin <= 1e-3 * max((abs(values[name]) for name in names), default=0)
             warning = " That leaves next to nothing to spare, so a small change can break it." if tight else ""
             yield Point("good", f"It {meets} {constraint.text}:", f"{found}.{warning}")
         elif margin < 0:
-            yield Point("doubt", f"It {misses} {constraint.text}", f"by {number(-margin)}: {found}.")
+            yield Point("warning", f"It {misses} {constraint.text}", f"by {number(-margin)}: {found}.")
         else:
-            yield Point("doubt", f"{constraint.text} cannot be checked,", "because the run gave no value for it.")
+            yield Point("warning", f"{constraint.text} cannot be checked,", "because the run gave no value for it.")
 
 
 def _search(findings: Findings) -> Iterator[Point]:
     if findings.optimum is None:
         return
-    tried = f"The search compared {count(findings.optimum.evaluations, subject(findings))}"
+    tried = f"The search compared {count(findings.optimum.evaluations, findings.subject)}"
     tried += "" if findings.confirmed else " on the surrogate"
-    if succeeded(findings):
+    if findings.succeeded:
         yield Point("note", "Best found, not proven best.", f"{tried}; others may do as well, or better.")
     else:
         yield Point("note", "Try wider ranges or looser requirements.", f"{tried}; this page shows the nearest miss.")
 
 
 def _surrogate(findings: Findings) -> Iterator[Point]:
-    validation, goal, values = findings.validation, findings.goal, best_values(findings)
+    validation, goal, values = findings.validation, findings.goal, findings.best
     wanted = set() if goal is None else set().union(*(aim.names for aim, _ in goal.aims))
     known = list(findings.predicted or ()) if validation is None else list(validation.scores.index)
     for name in [name for name in known if name in wanted] or known[:3]:
-        unit, sentences, rough = unit_of(findings, name), [], False
+        unit, sentences, rough = findings.unit(name), [], False
         if validation is not None:
             score = printable_scores(validation).loc[name]
             if not score["rows"]:
-                yield Point("doubt", f"The surrogate of {_the(name)} is untested:", "no fresh run could be scored.")
+                yield Point("warning", f"The surrogate of {_the(name)} is untested:", "no fresh run could be scored.")
                 continue
             relative = score["mean_relative_error"]
             miss = (
@@ -170,7 +154,7 @@ def _surrogate(findings: Findings) -> Iterator[Point]:
         if findings.predicted and name in findings.predicted and np.isfinite(values.get(name, np.nan)):
             predicted, actual = findings.predicted[name], values[name]
             sentences.append(
-                f"For this {subject(findings)} it predicts {quantity(predicted, unit)}, "
+                f"For this {findings.subject} it predicts {quantity(predicted, unit)}, "
                 f"where the solver gives {quantity(actual, unit)}."
             )
             rough = rough or abs(predicted - actual) > _ROUGH * abs(actual)
@@ -178,7 +162,9 @@ def _surrogate(findings: Findings) -> Iterator[Point]:
             sentences.append("The figures above are the solver's, and do not share this error.")
         if sentences:
             verdict = "is only a rough guide" if rough else "follows the solver"
-            yield Point("doubt" if rough else "good", f"The surrogate of {_the(name)} {verdict}.", " ".join(sentences))
+            yield Point(
+                "warning" if rough else "good", f"The surrogate of {_the(name)} {verdict}.", " ".join(sentences)
+            )
 
 
 def _cross_validation(findings: Findings) -> Iterator[Point]:
@@ -186,15 +172,15 @@ def _cross_validation(findings: Findings) -> Iterator[Point]:
         return
     for name, score in findings.trained.model.scores.dropna(subset=["rmse", "mean_only_rmse"]).iterrows():
         own, mean, noise = (
-            quantity(score[key], unit_of(findings, name), 3) for key in ("rmse", "mean_only_rmse", "noise_sd")
+            quantity(score[key], findings.unit(name), 3) for key in ("rmse", "mean_only_rmse", "noise_sd")
         )
         text = f"On settings that it had not seen it misses by {own} (RMS), and the mean alone by {mean}."
         text += f" Repeated runs scatter by {noise}." if np.isfinite(score["noise_sd"]) else ""
         if score["rmse"] >= score["mean_only_rmse"]:
-            tone, verdict = "doubt", "does not beat the mean"
+            tone, verdict = "warning", "does not beat the mean"
         else:
             tone, verdict = (
-                ("good", "follows the runs") if score["r2"] >= _POOR_R2 else ("doubt", "is only a rough guide")
+                ("good", "follows the runs") if score["r2"] >= _POOR_R2 else ("warning", "is only a rough guide")
             )
         yield Point(tone, f"The surrogate of {_the(name)} {verdict}.", text)
 
@@ -206,17 +192,8 @@ def _later(findings: Findings) -> Iterator[Point]:
     if total := int(scores["rows"].sum()):
         inside = round((scores["rows"] * scores["coverage"]).sum())
         text = f"Of {count(total, 'measured value')}, {inside:,} fell inside the surrogate's 95 % intervals."
-        tone = "note" if inside >= _POOR_COVERAGE * total else "doubt"  # wide intervals are easy to hit
+        tone = "note" if inside >= _POOR_COVERAGE * total else "warning"  # wide intervals are easy to hit
         yield Point(tone, f"It was checked against {count(len(later.points), 'later run')}.", text)
-
-
-def unit_of(findings: Findings, name: str) -> str:
-    return findings.space[name].unit if name in findings.space else findings.units.get(name, "")
-
-
-def heading(findings: Findings, name: str) -> str:
-    """A factor or response with its unit, to head a row or a column."""
-    return with_unit(response_heading(name), unit_of(findings, name))
 
 
 def _the(name: str) -> str:

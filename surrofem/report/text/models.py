@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from surrofem.report.words import LEAST_SHARE, without_round_off
+from surrofem.core.wording import number, percent, without_round_off
 from surrofem.surrogate.trained import Trained
 from surrofem.surrogate.validation import Validation
 
@@ -34,7 +34,7 @@ def training_text(trained: Trained) -> str:
         lines.append(f"  {'Every response' if 1 < len(names) == len(model.units) else ', '.join(names)}: {fitted}")
     if trained.ranking is not None:
         table = trained.ranking.rename(columns={"times_best": "times the best"}).rename_axis(None)
-        lines += ["Every model by RMS error, best first:", _indented(table.map("{:.3g}".format))]
+        lines += ["Every model by RMS error, best first:", _indented(table.map(number, digits=3))]
         lines += [f"Skipped {name}: {why}" for name, why in trained.skipped.items()]
     if model.scores is not None:
         lines += [f"Cross-validation ({trained.protocol}):", _table(model.scores)]
@@ -63,11 +63,11 @@ def remarks(validation: Validation, timed: bool = True) -> Iterator[str]:
     """What the scores do not say. Times, which differ from run to run, are left out unless `timed`."""
     if (lifting := validation.lifting) is not None:
         yield (
-            f"Of {lifting['lift_off']:,} layouts that do not hold, {lifting['predicted_to_hold']:,} were predicted to "
+            f"Of {lifting['lift_off']:,} runs that do not hold, {lifting['predicted_to_hold']:,} were predicted to "
             f"hold. Of {lifting['hold']:,} that hold, {lifting['predicted_to_lift']:,} were predicted not to."
         )
     if validation.seconds is not None and timed:
-        model, solver = (f"{1000 * validation.seconds[one]:,.3g} ms" for one in ("model", "solver"))
+        model, solver = (f"{number(1000 * validation.seconds[one], 3)} ms" for one in ("model", "solver"))
         yield f"A point takes the model {model}, and the solver {solver}."
     if validation.slower_than_solver:
         yield "The model is slower than the solver that it stands in for, so use the solver where you have it."
@@ -83,8 +83,8 @@ def _cell(key: str, value: float) -> str:
     if pd.isna(value):
         return "no replicates" if key == "noise_sd" else "-"
     if key in _FRACTIONS:
-        return "under 0.01 %" if 0 < value < LEAST_SHARE else f"{100 * value:.3g} %"
-    return f"{value:,.0f}" if key == "rows" else f"{value:.4g}"
+        return percent(value, 3)
+    return f"{value:,.0f}" if key == "rows" else number(value)
 
 
 def _indented(table: pd.DataFrame) -> str:

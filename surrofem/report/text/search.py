@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from surrofem.core.wording import count, number, percent
 from surrofem.report.findings import Findings
-from surrofem.report.words import count
 from surrofem.surrogate.scoring.metrics import no_better_than_mean
 
 _MOST_OUTLIERS = 8
@@ -19,7 +19,7 @@ _ROUTES = {
 
 def search_text(findings: Findings) -> str:
     """The best point beside its prediction or interval, then the baseline, the alternatives and any comparison."""
-    return "\n".join([*_best(findings), *map(" ".join, doubts(findings)), *_baseline(findings), *_others(findings)])
+    return "\n".join([*_best(findings), *map(" ".join, cautions(findings)), *_baseline(findings), *_others(findings)])
 
 
 def failures(runs: pd.DataFrame) -> pd.Series:
@@ -27,7 +27,7 @@ def failures(runs: pd.DataFrame) -> pd.Series:
     return runs.loc[runs["status"].isin(["failed", "timeout"]), "reason"].astype(str).value_counts()
 
 
-def doubts(findings: Findings) -> Iterator[tuple[str, str]]:
+def cautions(findings: Findings) -> Iterator[tuple[str, str]]:
     """What belongs beside the optimum, each as a statement and its detail: outliers, and runs that failed."""
     if outliers := findings.outliers:
         named = " ".join(outliers[:_MOST_OUTLIERS]) + " summary.json has the rest." * (len(outliers) > _MOST_OUTLIERS)
@@ -59,11 +59,11 @@ def _best(findings: Findings) -> Iterator[str]:
         if name in (predicted := findings.predicted or {}):
             beside = f"predicted {predicted[name]:.6g}"
         elif name in (interval := findings.interval or {}) and math.isfinite(sum(interval[name])):
-            beside = "95 % interval {:.4g} to {:.4g}".format(*interval[name])
+            beside = "95 % interval {} to {}".format(*map(number, interval[name]))
         yield f"  {name:<{width}}  {cell:<12}{beside}".rstrip()
     for constraint in goal.subject_to:
         if (margin := float(constraint.margin(optimum.best))) < 0:
-            yield f"It misses {constraint.text} by {-margin:.4g}."
+            yield f"It misses {constraint.text} by {number(-margin)}."
     if findings.extrapolated:
         yield "It is outside the tested region."
     if not findings.confirmed and optimum.feasible:
@@ -79,8 +79,8 @@ def _baseline(findings: Findings) -> Iterator[str]:
     text = ", ".join(f"{name} {baseline.values[name]:.6g}" for name in shown)
     yield f"Baseline{'' if baseline.feasible else ', which is not feasible'}: {text}."
     if math.isfinite(baseline.gain):
-        share = f" ({100 * round(baseline.relative_gain, 9) + 0.0:.3g} %)" if baseline.objective else ""
-        yield f"{'Gain' if findings.confirmed else 'Predicted gain'} over it: {baseline.gain:.4g}{share}."
+        share = f" ({percent(round(baseline.relative_gain, 9), 3)})" if baseline.objective else ""
+        yield f"{'Gain' if findings.confirmed else 'Predicted gain'} over it: {number(baseline.gain)}{share}."
 
 
 def _others(findings: Findings) -> Iterator[str]:

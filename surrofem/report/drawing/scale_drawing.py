@@ -13,7 +13,7 @@ _MARGIN = np.array([110.0, 100.0])  # of which symbols and labels take about thi
 _MOST_NUDGES = 12
 
 
-class Sheet:
+class ScaleDrawing:
     """`point` is about one point of the figure, in mm. `finish` fits the figure to what was drawn."""
 
     def __init__(self, nodes: np.ndarray) -> None:
