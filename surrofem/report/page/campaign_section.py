@@ -38,13 +38,12 @@ def campaign(findings: Findings) -> Content:
 
 
 def _failures(table: pd.DataFrame, margins: Mapping[str, str], failing: int) -> list[tuple[str, str, int]]:
-    """The solved runs that do not hold, each counted under the first of its margins that is negative."""
+    """The solved runs that do not hold, each counted under the first kind of failure that it shows."""
     runs, uncounted = Counter[str](), table["holds"].eq(False)
-    for name, label in margins.items():
-        if name in table:
-            negative = uncounted & (table[name] < 0)
-            runs[label] += int(negative.sum())
-            uncounted &= ~negative
+    for failure in dict.fromkeys(margins.values()):
+        failed = uncounted & (table.filter([name for name in margins if margins[name] == failure]) < 0).any(axis=1)
+        runs[failure] = int(failed.sum())
+        uncounted &= ~failed
     if rest := failing - runs.total():
         runs["Do not hold"] = rest
     return [(tone, *share) for tone, share in zip(cycle(["warning", "other"]), runs.items())]
