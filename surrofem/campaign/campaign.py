@@ -12,17 +12,18 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from surrofem.campaign.dispatch import Dispatch
 from surrofem.campaign.editions import Editions
 from surrofem.campaign.external.spec import CommandSpec
 from surrofem.campaign.folders import FolderSimulator, unpack
 from surrofem.campaign.keys import repeats, run_keys
+from surrofem.campaign.parallel.cluster import Cluster
+from surrofem.campaign.parallel.dispatch import Dispatch
+from surrofem.campaign.parallel.workers import Processes, Solved, Workers, cores
 from surrofem.campaign.results import Results
 from surrofem.campaign.runs import ABSENT, FAILED, OK, TIMEOUT, StoredRuns
 from surrofem.campaign.store import Store
 from surrofem.campaign.watch import Watch
-from surrofem.campaign.workers import Solved, Workers, start_workers
-from surrofem.core.errors import SurrofemError
+from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.factors import Space
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Advance, Outcome, Simulator
@@ -78,6 +79,7 @@ class Campaign:
             "noisy": self.simulator.noisy,
             "factors": {name: factor.model_dump(exclude_defaults=True) for name, factor in self.space.items()},
             "declared": list(self.simulator.responses),
+            "margins": dict(self.simulator.margins),
             "units": dict(self.simulator.responses),
         }
         self._store.add_manifest(manifest)
@@ -177,7 +179,13 @@ class Campaign:
 
     @functools.cached_property
     def _workers(self) -> Workers:
-        workers = start_workers(self.simulator, self._count, self._scheduler)
+        workers: Workers
+        if self._scheduler is not None:
+            workers = Cluster(self.simulator, self._scheduler)
+        elif self._count is not None and self._count < 1:
+            raise InputError(f"workers must be at least 1, not {self._count}.")
+        else:
+            workers = (Workers if self.simulator.shares_memory else Processes)(self.simulator, self._count or cores())
         self._exits.callback(workers.stop, [])
         if isinstance(self.simulator, FolderSimulator) and self._scheduler is None:
             self.simulator.external.check()
@@ -207,7 +215,7 @@ class Campaign:
     def _complete(self, blocks: Blocks, keys: np.ndarray, fields: bool, label: str) -> None:
         """Solve the rows that have no usable run: first those never tried, then those that failed."""
         if fields and (layout := self.simulator.field_layout()) is not None:
-            self._store.add_layout(self.fingerprint, layout)
+            self._store.add_field_layout(self.fingerprint, layout)
         self._settle()
         places = self._runs.find(keys)
         status = self._runs.status(places)

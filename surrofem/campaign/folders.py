@@ -18,7 +18,7 @@ from surrofem.campaign.external.outputs import Run
 from surrofem.campaign.external.simulator import ExternalSimulator
 from surrofem.core.errors import suggest
 from surrofem.core.fields import FieldLayout, Reduction, place_padded
-from surrofem.core.protocols import Outcome
+from surrofem.core.protocols import Cost, Outcome
 
 BATCH_SECONDS = 0.25  # a batch hands back what it has after this long, so a slow run is stored as soon as it ends
 
@@ -30,7 +30,8 @@ class FolderSimulator:
     """
 
     shares_memory = True
-    grouping = ()
+    declares_all = False
+    grouping = probabilities = notes = ()
 
     def __init__(
         self,
@@ -41,6 +42,8 @@ class FolderSimulator:
     ) -> None:
         self.external, self.responses, self._whole = external, responses, set(whole)
         self.fingerprint, self.noisy = external.fingerprint, external.noisy
+        self.margins: dict[str, str] = {}
+        self.cost = Cost(cheap=external.vectorized and not external.noisy)
         self._reductions = dict(reductions or {})
         if self._reductions:
             rules = sorted((name, one.field, one.kind) for name, one in self._reductions.items())
@@ -56,6 +59,9 @@ class FolderSimulator:
 
     def field_layout(self) -> FieldLayout | None:
         return FieldLayout(self._reductions)
+
+    def field_values(self) -> int:
+        return 0
 
     def simulate(self, points: pd.DataFrame, fields: bool = False, root: Path | None = None) -> Outcome:
         folders = [(root or self.root) / folder_name(key) for key in points.index]

@@ -45,7 +45,7 @@ class Results:
         return self.runs.field_shapes(solved) if self.runs.has_fields(solved).all() else {}
 
     def field_layout(self) -> FieldLayout | None:
-        return self.store.layout(self.manifest["fingerprint"])
+        return self.store.field_layout(self.manifest["fingerprint"])
 
     def blocks(self, fields: Iterable[str] = ()) -> Iterator[Outcome]:
         """Tables of factors and results, indexed by the rows' numbers in the plan; with the named fields."""

@@ -123,12 +123,12 @@ class Store:
         names = hashlib.sha256(json.dumps(sorted(factors)).encode()).hexdigest()[:8]  # keys are relative to these
         return StoredRuns(self._model(fingerprint) / names, factors, declared, self._set_aside)
 
-    def add_layout(self, fingerprint: str, layout: FieldLayout) -> None:
-        if self.layout(fingerprint) is None:
+    def add_field_layout(self, fingerprint: str, layout: FieldLayout) -> None:
+        if self.field_layout(fingerprint) is None:
             with atomic(self._model(fingerprint) / "layout.npz") as scratch:
                 np.savez(scratch, allow_pickle=False, **layout.to_arrays())  # packed, masks can expand past the bound
 
-    def layout(self, fingerprint: str) -> FieldLayout | None:
+    def field_layout(self, fingerprint: str) -> FieldLayout | None:
         path = self._model(fingerprint) / "layout.npz"
         try:
             return FieldLayout.from_arrays(read_arrays(path))

@@ -75,7 +75,7 @@ def _text(found: "Explanation", response: str, row: int | None) -> str:
 
 def _write(found: "Explanation", folder: Path, row: int | None, force: bool) -> list[Path]:
     """Write the tables and plots, and remove those of ours that no longer apply."""
-    from surrofem.core.table_writer import write_table
+    from surrofem.core.tables import write_table
     from surrofem.report.explanation_figures import PLOTS, explanation_figures
     from surrofem.report.style import save_figure
 

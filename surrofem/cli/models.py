@@ -95,7 +95,7 @@ def validate(
 ) -> None:
     """Score a model, ours or your own, against fresh solver runs or a table."""
     from surrofem.core.files import check_replaceable
-    from surrofem.core.table_writer import check_table_path, write_table
+    from surrofem.core.tables import check_table_path, write_table
     from surrofem.report.text.models import validation_text
     from surrofem.study.models import validating
 

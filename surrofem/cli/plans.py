@@ -23,7 +23,7 @@ def design(
 ) -> None:
     """Write the plan in real units, and print its diagnostics."""
     from surrofem.core.files import check_replaceable
-    from surrofem.core.table_writer import check_table_path, write_table
+    from surrofem.core.tables import check_table_path, write_table
     from surrofem.study.study import load
 
     opened = load(study)

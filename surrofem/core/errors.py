@@ -1,8 +1,10 @@
 """The errors that users see: one sentence, no traceback."""
 
 import difflib
+import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class SurrofemError(Exception):
@@ -37,3 +39,13 @@ def blame(source: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{source}: {str(error).removeprefix(f'{source}: ')}") from None
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    """The imported module, or else an error that says how to install the `extra` that `purpose` needs."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{purpose} needs {error.name or module}, which is not installed; run: pip install "surrofem[{extra}]"'
+        ) from None

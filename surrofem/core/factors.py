@@ -10,11 +10,9 @@ import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
 from surrofem.core.errors import InputError
-from surrofem.core.names import fold
+from surrofem.core.names import RESERVED, fold
 from surrofem.core.reading.columns import cell_error, find_column, numbers
 from surrofem.core.schema import Section
-
-RESERVED = ("status", "reason", "holds", "extrapolated")
 
 
 class Factor(Section):

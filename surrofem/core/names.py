@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+RESERVED = ("status", "reason", "holds", "extrapolated")  # columns that surrofem writes itself
+
 _SYMBOLS = (
     "nm um mm cm m km in inch mil mm2 mm3 cm2 cm3 m2 m3 us ms s sec min h hr mg g kg t lb N kN MN lbf Nm Pa kPa MPa "
     "GPa mbar bar psi ksi W kW J kJ V kV A mA Hz kHz rpm rev tooth deg rad ° °C °F degC C K % ppm l ml mol dB HV HRC"

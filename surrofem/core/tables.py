@@ -1,5 +1,8 @@
-"""Reading tables as people save or type them. docs/tables.md has the rules."""
+"""Reading tables as people save or type them, and writing them. docs/tables.md has the rules."""
 
+import itertools
+import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,14 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from surrofem.core.errors import InputError
-from surrofem.core.files import blame_unreadable
+from surrofem.core.files import blame_unreadable, output
 from surrofem.core.reading.cells import Survey
 from surrofem.core.reading.columns import DATA_ROW, LINE, SHEET_ROW, as_frame
 from surrofem.core.reading.delimited import Delimited
-from surrofem.core.reading.layout import MOST_COLUMNS, Chunk
-from surrofem.core.reading.workbook import Sheet
-from surrofem.core.table_writer import FORMULA
+from surrofem.core.reading.heading import MOST_COLUMNS, Chunk
+from surrofem.core.reading.workbook import RUN_SHEET, Worksheet
 
+SHEET_ROWS = 1_048_575  # under the header
+FORMULA = r"'*[=+\-@\t\r]"
+"""The start of text that a spreadsheet would run. In CSV we put an apostrophe before it; reading takes that off."""
 MOST_CELLS = 200_000_000  # of a table that is read whole
 _UNREAD = (".xlsb", ".ods", ".numbers", ".gz", ".zip", ".json", ".toml", ".pdf", ".sfm", ".npz")
 
@@ -78,7 +83,7 @@ def _in_blocks(frames: Iterable[pd.DataFrame], rows: int) -> Iterator[pd.DataFra
         yield pd.concat(held)
 
 
-def _open(path: Path, sheet: str | None) -> Delimited | Sheet | None:
+def _open(path: Path, sheet: str | None) -> Delimited | Worksheet | None:
     """The file's cells; None for Parquet, whose columns have types already."""
     suffix = path.suffix.lower()
     if path.is_dir():
@@ -93,7 +98,7 @@ def _open(path: Path, sheet: str | None) -> Delimited | Sheet | None:
         kind = f"{suffix} files" if suffix in _UNREAD else kind
         raise InputError(f"{path}: surrofem does not read {kind}; save the table as .xlsx, .csv or .parquet.")
     if suffix in (".xlsx", ".xlsm") or start.startswith(b"PK\x03\x04"):
-        return Sheet(path, sheet)
+        return Worksheet(path, sheet)
     if sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet '{sheet}'.")
     return None if suffix in (".parquet", ".pq") else Delimited(path)
@@ -113,9 +118,9 @@ def _check_names(names: Iterable[str], source: object) -> None:
 class _Columns:
     """The names and types of a file's columns: `survey` every chunk, `settle`, then make a `frame` of each."""
 
-    def __init__(self, file: Delimited | Sheet) -> None:
+    def __init__(self, file: Delimited | Worksheet) -> None:
         self._file, self._is_text = file, isinstance(file, Delimited)
-        header = self._unguarded(pa.array(file.layout.header)).to_pylist()
+        header = self._unguarded(pa.array(file.heading.header)).to_pylist()
         self._names = [" ".join(name.split()) for name in header]
         _check_names(self._names, file.source)
         self._surveys = [Survey() for _ in header]
@@ -127,9 +132,14 @@ class _Columns:
     def settle(self) -> None:
         marks = set().union(*(survey.marks for survey in self._surveys))
         self._readings = {}
-        self._attrs: dict[str, Any] = {"units": {}, "notes": list(self._file.layout.notes), "unnamed": [], "doubts": {}}
+        self._attrs: dict[str, Any] = {
+            "units": {},
+            "notes": list(self._file.heading.notes),
+            "unnamed": [],
+            "ambiguities": {},
+        }
         self._attrs["factors"] = [
-            name for at, name in enumerate(self._names) if name and at in self._file.layout.factors
+            name for at, name in enumerate(self._names) if name and at in self._file.heading.factors
         ]
         for at, (name, survey) in enumerate(zip(self._names, self._surveys, strict=True)):
             if not name and not (survey.seen["number"] or survey.seen["not flag"] or survey.seen["text"]):
@@ -139,13 +149,13 @@ class _Columns:
                 _check_names([*self._names, name], self._file.source)
                 self._attrs["unnamed"].append(name)
             self._readings[name] = at, (reading := survey.reading(marks, self._file.separator))
-            if unit := reading.unit or self._file.layout.units[at]:
+            if unit := reading.unit or self._file.heading.units[at]:
                 self._attrs["units"][name] = unit
-            if reading.doubt:
-                row, text = reading.doubt
-                self._attrs["doubts"][name] = f"{'line' if self._is_text else 'row'} {row}", text
+            if reading.ambiguity:
+                row, text = reading.ambiguity
+                self._attrs["ambiguities"][name] = f"{'line' if self._is_text else 'row'} {row}", text
             if reading.thousands:
-                row, text = survey.doubts[reading.thousands[0]]
+                row, text = survey.ambiguities[reading.thousands[0]]
                 self._attrs["notes"].append(
                     f"Read {text} in {name} as {text.replace(reading.thousands[0], '')}, "
                     "since the file's decimals have the other mark."
@@ -192,7 +202,7 @@ def _parquet(path: Path, rows: int | None) -> Iterator[pd.DataFrame]:
                 columns = {name: _plain(cells).to_pandas() for name, cells in zip(names, part.columns, strict=True)}
                 frame = pd.DataFrame(columns, copy=False)
                 frame.index = pd.RangeIndex(start, start := start + len(part), name=DATA_ROW)
-                frame.attrs = {"units": {}, "notes": [], "unnamed": [], "doubts": {}}
+                frame.attrs = {"units": {}, "notes": [], "unnamed": [], "ambiguities": {}}
                 yield frame
     except pa.ArrowException as error:
         raise InputError(f"{path} is damaged, half written or not a Parquet file ({error}).") from None
@@ -202,3 +212,83 @@ def _plain(cells: Any) -> Any:
     if pa.types.is_dictionary(cells.type):
         return cells.cast(cells.type.value_type)
     return cells.cast(pa.string()).cast(pa.float64()) if pa.types.is_decimal(cells.type) else cells
+
+
+def check_table_path(path: Path, rows: int = 0) -> None:
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"{path}: a table's name must end in {', '.join(_WRITERS)}.")
+    if path.suffix.lower() == ".xlsx" and rows > SHEET_ROWS:
+        raise InputError(f"{path}: a sheet holds {SHEET_ROWS:,} rows, not {rows:,}; write .csv or .parquet instead.")
+
+
+def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path, force: bool = False) -> None:
+    """Write a table, or one or more blocks of one, in the format that the name ends in. The index is left out.
+
+    Users' text stays text in a spreadsheet.
+    """
+    check_table_path(path, len(table) if isinstance(table, pd.DataFrame) else 0)
+    blocks = iter([table] if isinstance(table, pd.DataFrame) else table)
+    with output(path, force) as scratch:
+        _WRITERS[path.suffix.lower()](blocks, scratch)
+
+
+def _write_csv(blocks: Iterator[pd.DataFrame], path: Path) -> None:
+    from pyarrow import csv
+
+    first = next(blocks)
+    names = [re.sub(f"^({FORMULA})", r"'\1", str(name)) for name in first.columns]
+    header = ",".join('"' + name.replace('"', '""') + '"' if re.search(r'[",;\s]', name) else name for name in names)
+    text = "".join(
+        [header, *first.head(1000).select_dtypes(exclude=["number", "bool"]).astype(object).map(str).values.flat]
+    )
+    with path.open("wb") as file:
+        # Without a byte-order mark, Excel reads UTF-8 as the local code page.
+        file.write(f"{header}\n".encode("utf-8" if text.isascii() else "utf-8-sig"))
+        for block in itertools.chain([first], blocks):
+            columns = [pa.array(column) for _, column in block.items()]
+            for index, column in enumerate(columns):
+                if pa.types.is_large_string(column.type) or pa.types.is_string(column.type):
+                    guarded = pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
+                    columns[index] = pc.if_else(pc.equal(column, ""), None, guarded)
+            csv.write_csv(pa.table(columns, names=names), file, csv.WriteOptions(include_header=False, batch_size=8192))
+
+
+def _write_parquet(blocks: Iterator[pd.DataFrame], path: Path) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    tables = (pa.Table.from_pandas(block, preserve_index=False) for block in blocks)
+    first = next(tables)
+    with ParquetWriter(path, first.schema) as writer:
+        for table in itertools.chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+def _write_xlsx(blocks: Iterator[pd.DataFrame], path: Path) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.utils import get_column_letter
+
+    book, table = Workbook(write_only=True), pd.concat(blocks)
+    check_table_path(path, len(table))
+    sheet = book.create_sheet(RUN_SHEET)
+    sheet.freeze_panes = "A2"
+    for number, name in enumerate(table.columns, 1):
+        sheet.column_dimensions[get_column_letter(number)].width = min(max(len(str(name)) + 3, 12), 50)
+
+    def cell(value: object) -> object:
+        if isinstance(value, float) and math.isfinite(value):
+            number = WriteOnlyCell(sheet, repr(float(value)))  # openpyxl would round it to 16 digits
+            number.data_type = "n"
+            return number
+        if not isinstance(value, str):
+            return None if pd.isna(value) else value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", value))
+        text.data_type = "s"  # never a formula
+        return text
+
+    for row in itertools.chain([table.columns], table.itertuples(index=False)):
+        sheet.append([cell(value) for value in row])
+    book.save(path)
+
+
+_WRITERS = {".csv": _write_csv, ".xlsx": _write_xlsx, ".parquet": _write_parquet}

@@ -6,14 +6,14 @@ import pandas as pd
 
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
-from surrofem.doe.classical import Layout, alpha_of, middled, real_runs, star
+from surrofem.doe.classical import BasePlan, alpha_of, middled, real_runs, star
 from surrofem.doe.settings import all_values, corners, extremes
 from surrofem.doe.spec import DesignSpec
 
 CENTRE_RUNS = 2
 
 
-def axial_block(space: Space, spec: DesignSpec, existing: pd.DataFrame) -> Layout:
+def axial_block(space: Space, spec: DesignSpec, existing: pd.DataFrame) -> BasePlan:
     """Axial points around the cube that `existing` holds, as far out as `alpha` asks and the bounds allow."""
     if spec.kind == "box-behnken":
         raise InputError('design.kind: a box-behnken plan cannot be added to runs; use kind = "d-optimal".')
@@ -44,7 +44,7 @@ def axial_block(space: Space, spec: DesignSpec, existing: pd.DataFrame) -> Layou
     centre = real_runs(space, names, 0 * star(len(names))[:1], spans)
     if spec.axial == "inside":
         runs = runs.assign(**{name: runs[name].clip(*extremes(space[name])) for name in names})
-    return Layout(runs, centres, {"alpha": alpha, "notes": notes}, centre)
+    return BasePlan(runs, centres, {"alpha": alpha, "notes": notes}, centre)
 
 
 def _room(span: tuple[float, float], bounds: tuple[float, float]) -> float:

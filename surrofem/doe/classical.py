@@ -19,7 +19,7 @@ MAX_BOX_BEHNKEN = 12
 
 
 @dataclass(frozen=True)
-class Layout:
+class BasePlan:
     """The runs besides the centre, the default number of centre runs, and facts for the diagnostics."""
 
     runs: pd.DataFrame
@@ -28,25 +28,25 @@ class Layout:
     centre: pd.DataFrame | None = None  # where it is not the middle of the ranges
 
 
-def assemble(space: Space, spec: DesignSpec, layout: Layout) -> pd.DataFrame:
+def assemble(space: Space, spec: DesignSpec, base: BasePlan) -> pd.DataFrame:
     """Add the centre runs, at every combination of the factors that have no centre, and replicate the whole."""
-    count = layout.centre_runs if spec.centre_runs is None else spec.centre_runs
+    count = base.centre_runs if spec.centre_runs is None else spec.centre_runs
     names, each = middled(space), _combinations(space)
     if count and not names:
         raise InputError("design.centre_runs: no factor can be set between two others; use replicates instead.")
-    total = _checked_size((len(layout.runs) + count * each) * spec.replicates)
+    total = _checked_size((len(base.runs) + count * each) * spec.replicates)
     if spec.runs not in (None, total):
         assert spec.runs is not None
-        nearest = max(0, round((spec.runs / spec.replicates - len(layout.runs)) / each)) if names else 0
-        size = (len(layout.runs) + nearest * each) * spec.replicates
+        nearest = max(0, round((spec.runs / spec.replicates - len(base.runs)) / each)) if names else 0
+        size = (len(base.runs) + nearest * each) * spec.replicates
         advice = "" if size == total else f"centre_runs = {nearest} gives {size:,}, and "
         raise InputError(
             f"design.runs: this {spec.kind} plan has {total:,} runs, not {spec.runs:,}; "
             f'{advice}kind = "d-optimal" takes any number that fits its model.'
         )
-    once = layout.runs
+    once = base.runs
     if count:
-        centre = real_runs(space, names, np.zeros((1, len(names)))) if layout.centre is None else layout.centre
+        centre = real_runs(space, names, np.zeros((1, len(names)))) if base.centre is None else base.centre
         once = pd.concat([once, centre.loc[centre.index.repeat(count)]])
     return once[list(space)].iloc[np.tile(np.arange(len(once)), spec.replicates)].reset_index(drop=True)
 
@@ -65,7 +65,7 @@ def real_runs(
     return crossed(pd.DataFrame(columns), others)
 
 
-def full_factorial(space: Space, spec: DesignSpec) -> Layout:
+def full_factorial(space: Space, spec: DesignSpec) -> BasePlan:
     columns = {}
     for name, factor in space.items():
         if factor.levels is not None or (factor.count or math.inf) <= spec.levels:
@@ -74,14 +74,14 @@ def full_factorial(space: Space, spec: DesignSpec) -> Layout:
             coded = (2 * np.arange(spec.levels) - (spec.levels - 1)) / (spec.levels - 1)
             columns[name] = np.unique(settings(factor, coded))
         _checked_size(math.prod(map(len, columns.values())))
-    return Layout(crossed(pd.DataFrame(index=[0]), columns))
+    return BasePlan(crossed(pd.DataFrame(index=[0]), columns))
 
 
-def fractional_factorial(space: Space, spec: DesignSpec) -> Layout:
+def fractional_factorial(space: Space, spec: DesignSpec) -> BasePlan:
     names = [name for name, factor in space.items() if factor.count == 2 or has_middle(factor)]
     _need(names, 2, "a fraction needs two factors that can be set low and high; use full-factorial")
     if spec.runs is None or spec.generators:
-        return Layout(real_runs(space, names, cube(names, spec, 5)))
+        return BasePlan(real_runs(space, names, cube(names, spec, 5)))
     crossings = math.prod(factor.count or 1 for name, factor in space.items() if name not in names)
     centres = (spec.centre_runs or 0) * _combinations(space)
     sizes = {(2**basic * crossings + centres) * spec.replicates: basic for basic in fractions.basic_counts(len(names))}
@@ -91,10 +91,10 @@ def fractional_factorial(space: Space, spec: DesignSpec) -> Layout:
         raise InputError(f"design.runs: a fraction of these factors can have {nearest} runs, but not {spec.runs:,}.")
     signs = fractions.best_fraction(len(names), sizes[spec.runs])
     _check_resolution(signs, spec, "runs")
-    return Layout(real_runs(space, names, signs))
+    return BasePlan(real_runs(space, names, signs))
 
 
-def composite(space: Space, spec: DesignSpec) -> Layout:
+def composite(space: Space, spec: DesignSpec) -> BasePlan:
     names = middled(space)
     _need(names, 2, "a ccd needs two numeric factors of three or more settings; use full-factorial with levels = 3")
     signs = cube(names, spec, None)
@@ -105,7 +105,7 @@ def composite(space: Space, spec: DesignSpec) -> Layout:
     total = size + 2 * count + (centres if spec.centre_runs is None else spec.centre_runs)
     alpha = alpha_of(spec, size, math.sqrt((math.sqrt(size * total) - size) / 2))
     coded = np.vstack([signs, alpha * star(count)]) / (max(alpha, 1) if spec.axial == "inside" else 1)
-    return Layout(real_runs(space, names, coded), centres, {"alpha": alpha})
+    return BasePlan(real_runs(space, names, coded), centres, {"alpha": alpha})
 
 
 def alpha_of(spec: DesignSpec, cube_runs: float, orthogonal: float) -> float:
@@ -119,14 +119,14 @@ def star(factors: int) -> np.ndarray:
     return np.kron(np.eye(factors), [[-1], [1]])
 
 
-def box_behnken(space: Space, spec: DesignSpec) -> Layout:
+def box_behnken(space: Space, spec: DesignSpec) -> BasePlan:
     names = middled(space)
     _need(names, 3, "a box-behnken plan needs three numeric factors of three or more settings; use ccd or d-optimal")
     if len(names) > MAX_BOX_BEHNKEN:
         raise InputError(f"design.kind: box-behnken takes {MAX_BOX_BEHNKEN} factors, not {len(names)}; use d-optimal.")
     from pydoe import bbdesign
 
-    return Layout(real_runs(space, names, bbdesign(len(names), center=0)), 3 if len(names) < 5 else 6)
+    return BasePlan(real_runs(space, names, bbdesign(len(names), center=0)), 3 if len(names) < 5 else 6)
 
 
 def cube(names: Sequence[str], spec: DesignSpec, resolution: int | None) -> np.ndarray:

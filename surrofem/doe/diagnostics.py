@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from surrofem.core.errors import blame
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
-from surrofem.core.terms import Polynomial, Term, coded, term_name
+from surrofem.core.terms import Polynomial, Term, coded, model_terms, term_name
 from surrofem.doe import fractions
 from surrofem.doe.feasible import meets
-from surrofem.doe.plans import planned_terms
 from surrofem.doe.settings import corners
 from surrofem.doe.spec import SPREAD, DesignSpec
 
@@ -56,6 +56,11 @@ def diagnose(
     if len(model.orders) <= MAX_COEFFICIENTS:
         found |= _precision(model, table, runs, constraints)
     return found
+
+
+def planned_terms(space: Space, model: str | Sequence[str]) -> list[Term]:
+    with blame("design.model"):
+        return model_terms(space, model)
 
 
 def model_rank(model: Polynomial, table: pd.DataFrame) -> int:

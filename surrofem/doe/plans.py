@@ -9,15 +9,16 @@ from typing import Any, Literal, cast
 import numpy as np
 import pandas as pd
 
-from surrofem.core.errors import InputError, blame
+from surrofem.core.errors import InputError
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
-from surrofem.core.terms import Polynomial, Term, model_terms
+from surrofem.core.terms import Polynomial
 from surrofem.doe import classical
 from surrofem.doe.augment import axial_block
+from surrofem.doe.diagnostics import model_rank, planned_terms
 from surrofem.doe.feasible import meets
-from surrofem.doe.spec import LAYOUTS, OPTIMAL, SPREAD, DesignSpec
+from surrofem.doe.spec import BUILDERS, OPTIMAL, SPREAD, DesignSpec
 from surrofem.doe.spread.space_filling import spread_plan
 
 MAX_FACTORS = 1000
@@ -73,20 +74,15 @@ def start_plan(
     if spec.kind in OPTIMAL:
         table = _optimal(space, spec, rng, constraints, existing)
         return Plan(len(table), iter([table]))
-    layout = resolve_name(LAYOUTS[spec.kind])(space, spec) if existing is None else axial_block(space, spec, existing)
-    table = classical.assemble(space, spec, layout)
+    base = resolve_name(BUILDERS[spec.kind])(space, spec) if existing is None else axial_block(space, spec, existing)
+    table = classical.assemble(space, spec, base)
     for constraint in constraints:
         if broken := np.count_nonzero(~meets([constraint], table, len(table))):
             raise InputError(
                 f"constraints: {broken:,} of the {len(table):,} runs of this {spec.kind} plan break "
                 f"'{constraint.text}'; kind = \"d-optimal\" keeps to constraints."
             )
-    return Plan(len(table), iter([table]), layout.facts)
-
-
-def planned_terms(space: Space, model: str | Sequence[str]) -> list[Term]:
-    with blame("design.model"):
-        return model_terms(space, model)
+    return Plan(len(table), iter([table]), base.facts)
 
 
 def reach(space: Space, spec: DesignSpec) -> Space:
@@ -114,7 +110,6 @@ def _optimal(
     constraints: Sequence[Constraint],
     existing: pd.DataFrame | None,
 ) -> pd.DataFrame:
-    from surrofem.doe.diagnostics import model_rank
     from surrofem.doe.optimal import optimal_plan
 
     terms = planned_terms(space, spec.model or "quadratic")

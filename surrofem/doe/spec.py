@@ -9,13 +9,13 @@ from surrofem.core.schema import Section
 
 SPREAD = ("sobol", "random", "lhs")
 OPTIMAL = ("d-optimal", "i-optimal")
-LAYOUTS = {  # functions from the factors and the section to a `classical.Layout`
+BUILDERS = {  # functions from the factors and the section to a `classical.BasePlan`
     "ccd": "surrofem.doe.classical:composite",
     "box-behnken": "surrofem.doe.classical:box_behnken",
     "full-factorial": "surrofem.doe.classical:full_factorial",
     "fractional-factorial": "surrofem.doe.classical:fractional_factorial",
 }
-CLASSICAL = tuple(LAYOUTS)
+CLASSICAL = tuple(BUILDERS)
 ALPHAS = ("rotatable", "face-centred", "orthogonal")
 SPREAD_RUNS = 256
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from surrofem.core.errors import InputError
 from surrofem.core.expression import Expression
-from surrofem.core.factors import RESERVED, Space
+from surrofem.core.factors import Space
+from surrofem.core.names import RESERVED
 from surrofem.core.protocols import Advance, Evaluate
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.leaders import SEPARATION, Leaders, places_of

@@ -18,7 +18,7 @@ from surrofem.campaign.runs import OK
 from surrofem.core.errors import InputError, SurrofemError, blame
 from surrofem.core.factors import Space
 from surrofem.core.files import output
-from surrofem.core.table_writer import write_table
+from surrofem.core.tables import write_table
 from surrofem.doe.spec import SPREAD
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.spec import OptimizeSpec

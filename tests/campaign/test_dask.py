@@ -14,7 +14,7 @@ import pytest
 
 import surrofem
 from surrofem.campaign.external.hosts import THREAD_VARIABLES
-from surrofem.campaign.workers import cores
+from surrofem.campaign.parallel.workers import cores
 from tests.campaign.studies import Squares, command, process, wait_for
 
 distributed = pytest.importorskip("distributed")
@@ -137,7 +137,7 @@ def test_a_dying_scheduler_is_told_and_loses_no_stored_run(cli, tmp_path):
 
 
 def test_an_absent_scheduler_is_bad_input(cli, plate, monkeypatch):
-    monkeypatch.setattr("surrofem.campaign.cluster.CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("surrofem.campaign.parallel.cluster.CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         refused = cli("simulate", plate(), "--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}")

@@ -4,8 +4,7 @@ import pytest
 
 from surrofem.core.errors import InputError
 from surrofem.core.files import LEDGER, check_replaceable, output
-from surrofem.core.table_writer import write_table
-from surrofem.core.tables import read_table
+from surrofem.core.tables import read_table, write_table
 
 
 def write(path, text, force=False):

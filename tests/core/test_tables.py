@@ -10,8 +10,7 @@ from openpyxl import Workbook
 from surrofem.core.errors import InputError
 from surrofem.core.reading import delimited
 from surrofem.core.reading.columns import numbers
-from surrofem.core.table_writer import write_table
-from surrofem.core.tables import read_blocks, read_table
+from surrofem.core.tables import read_blocks, read_table, write_table
 
 CLEAN = "speed,coat,y\n1000,NA,-1.5\n2000,[masked],2.25\n3000,None,0.125\n"
 VALUES = {"speed": [1000, 2000, 3000], "coat": ["NA", "[masked]", "None"], "y": [-1.5, 2.25, 0.125]}

@@ -90,7 +90,7 @@ class Survey:
 
     seen: Counter[str] = field(default_factory=Counter)
     units: set[str] = field(default_factory=set)
-    doubts: dict[str, tuple[int, str]] = field(default_factory=dict)  # by mark: the first row and text like 1,234
+    ambiguities: dict[str, tuple[int, str]] = field(default_factory=dict)  # by mark: the first row and text like 1,234
 
     def add(self, cells: pa.Array, rows: np.ndarray) -> pa.Array | None:
         """Take in more cells. Returns them as numbers if they are plain ones, to save converting them twice."""
@@ -130,7 +130,7 @@ class Survey:
         self.seen[mark] += int((matches(cells, rf"^[+-]?\d*[{mark}]\d+{_POWER}") & ~doubtful).sum())
         if doubtful.any():
             first = int(doubtful.argmax())
-            self.doubts.setdefault(mark, (int(rows[first]), cells[first].as_py()))
+            self.ambiguities.setdefault(mark, (int(rows[first]), cells[first].as_py()))
 
     @property
     def numeric(self) -> bool:
@@ -138,7 +138,7 @@ class Survey:
 
     @property
     def marks(self) -> set[str]:
-        """The decimal marks that the column shows beyond doubt."""
+        """The decimal marks that the column shows for certain."""
         return {mark for mark in ".," if self.numeric and (self.seen[mark] or self.seen[f"grouped {mark}"])}
 
     def _means_thousands(self, mark: str, marks: set[str], separator: str) -> bool | None:
@@ -152,7 +152,7 @@ class Survey:
             return None
         if mark == "." and (separator in (",", "") or "." in marks or (not marks and separator != ";")):
             return False
-        if other in self.marks or (other in self.doubts and marks != {mark}):
+        if other in self.marks or (other in self.ambiguities and marks != {mark}):
             return None
         if marks == {mark}:
             return False
@@ -165,9 +165,9 @@ class Survey:
                 return Reading("flag", gaps=bool(self.seen["empty"]))
             return Reading("text" if self.units or self.seen["not flag"] else "float")
         thousands = ""
-        for mark in sorted(self.doubts):
+        for mark in sorted(self.ambiguities):
             if (grouping := self._means_thousands(mark, marks, separator)) is None:
-                return Reading("text", doubt=self.doubts[mark])
+                return Reading("text", ambiguity=self.ambiguities[mark])
             thousands += mark * grouping
         kind = "float" if self.seen["fraction"] or self.seen["empty"] else "int"
         return Reading(kind, thousands, next(iter(self.units)))
@@ -175,12 +175,12 @@ class Survey:
 
 @dataclass(frozen=True)
 class Reading:
-    """A column's type. `doubt` is the row and text of a number that can be read two ways, which keeps it as text."""
+    """A column's type. `ambiguity` is the row and text of a number with two readings, which keeps it as text."""
 
     kind: str  # int, float, flag or text
     thousands: str = ""
     unit: str = ""
-    doubt: tuple[int, str] | None = None
+    ambiguity: tuple[int, str] | None = None
     gaps: bool = False
 
     def convert(self, cells: pa.Array, plain: pa.Array | None = None) -> pa.Array:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.names import fold, split_unit, words
 from surrofem.core.reading import cells
-from surrofem.core.reading.layout import LETTERED
+from surrofem.core.reading.heading import LETTERED
 
 LINE, SHEET_ROW, DATA_ROW = "file line", "sheet row", "data row"
 """The names of an index that holds each row's number as its user sees it."""
@@ -95,11 +95,11 @@ def _parsed(column: pd.Series, source: str) -> np.ndarray:
         odd = int((units != units.mode()[0]).idxmax())
         raise cell_error(column, odd, source, "where other cells have another unit or none; put the unit in the header")
     reading = survey.reading(survey.marks, "")
-    doubt = column.attrs.get("doubts", {}).get(column.name)
-    if reading.doubt and not doubt:
-        doubt = row_name(column.index, reading.doubt[0]), reading.doubt[1]
-    if doubt:
-        place, written = doubt
+    ambiguity = column.attrs.get("ambiguities", {}).get(column.name)
+    if reading.ambiguity and not ambiguity:
+        ambiguity = row_name(column.index, reading.ambiguity[0]), reading.ambiguity[1]
+    if ambiguity:
+        place, written = ambiguity
         raise InputError(
             f"{source}, {place}: {column.name} is '{written}', which could be {written.replace(',', '.')} or "
             f"{written.replace(',', '').replace('.', '')}; save the numbers without thousands separators, "

@@ -17,7 +17,7 @@ from pyarrow import csv as arrow_csv
 from surrofem.core.errors import InputError
 from surrofem.core.files import read_text
 from surrofem.core.reading.cells import are_numbers, text_array
-from surrofem.core.reading.layout import HEAD_ROWS, Chunk, Row, body, find_layout
+from surrofem.core.reading.heading import HEAD_ROWS, Chunk, Row, body, find_heading
 
 DECODED_BYTES = 64_000_000  # a larger file is streamed, and must be UTF-8
 CHUNK_BYTES = 2**22
@@ -39,14 +39,14 @@ class Delimited:
             self.separator, lines[0] = declared[1], "\n"
         else:
             self.separator = _separator(lines)
-        self.layout = find_layout(self._rows(lines, 1, whole=False), self.source, "line")
+        self.heading = find_heading(self._rows(lines, 1, whole=False), self.source, "line")
         if self.separator == " " or not self.separator.isascii():
             self._parse = None
         else:
             self._parse = arrow_csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False)
 
     def chunks(self) -> Iterator[Chunk]:
-        return body(self._chunks(), self.layout, self.source, "line")
+        return body(self._chunks(), self.heading, self.source, "line")
 
     def _open(self) -> BinaryIO:
         return self.path.open("rb") if self._decoded is None else io.BytesIO(self._decoded)
@@ -66,9 +66,9 @@ class Delimited:
 
     def _chunks(self) -> Iterator[Chunk]:
         with self._open() as file:
-            for _ in range(self.layout.last):
+            for _ in range(self.heading.last):
                 self._line(file)
-            line = self.layout.last + 1
+            line = self.heading.last + 1
             while data := file.read(CHUNK_BYTES) + self._line(file):
                 open_quote = b'"' in data and data.count(b'"') % 2 == 1
                 more = [data]
@@ -84,7 +84,7 @@ class Delimited:
         """The chunk, if each of its `count` lines is one row of the header's width."""
         if self._parse is None or b"\0" in data or (b" " in data and b' "' in data):
             return None
-        names = list(map(str, range(len(self.layout.header))))
+        names = list(map(str, range(len(self.heading.header))))
         read = arrow_csv.ReadOptions(column_names=names, block_size=len(data) + 1, use_threads=False)
         text = dict.fromkeys(names, pa.string())
         convert = arrow_csv.ConvertOptions(column_types=text, null_values=[""], strings_can_be_null=True)
@@ -100,7 +100,7 @@ class Delimited:
         return Chunk(table, np.arange(line, line + count), np.full(count, len(names), np.int16))
 
     def _irregular(self, data: bytes, line: int) -> Chunk:
-        width, rows = len(self.layout.header), []
+        width, rows = len(self.heading.header), []
         for number, cells in self._rows(list(io.StringIO(self._text(data))), line, whole=True):
             if any(cells[width:]):
                 hint = (

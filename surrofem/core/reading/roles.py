@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surrofem.core.errors import InputError
-from surrofem.core.factors import RESERVED
-from surrofem.core.names import split_unit, unit_in_name, words
+from surrofem.core.names import RESERVED, split_unit, unit_in_name, words
 from surrofem.core.reading import cells
 from surrofem.core.reading.columns import as_text, is_numeric
 

@@ -14,13 +14,13 @@ from xml.etree import ElementTree
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.names import fold
 from surrofem.core.reading.cells import FORMULA_TEXT, SHEET
-from surrofem.core.reading.layout import HEAD_ROWS, MOST_COLUMNS, Chunk, Row, body, find_layout, listed
+from surrofem.core.reading.heading import HEAD_ROWS, MOST_COLUMNS, Chunk, Row, body, find_heading, listed
 
 MOST_BYTES = 250_000_000  # unpacked; about five million cells
 RUN_SHEET = "runs"  # the sheet that we write
 
 
-class Sheet:
+class Worksheet:
     """The named sheet of a workbook, or else its only one with a table."""
 
     separator = SHEET
@@ -34,18 +34,18 @@ class Sheet:
         except Exception as error:  # openpyxl has no error class of its own
             raise InputError(f"{path} is damaged, half written or not an xlsx workbook ({error}).") from None
         self.source = f"{path}, sheet '{title}'"
-        self.layout = find_layout(rows[:HEAD_ROWS], self.source, "row")
-        if unseen := [number for number, _ in rows if number in hidden and number > self.layout.last]:
+        self.heading = find_heading(rows[:HEAD_ROWS], self.source, "row")
+        if unseen := [number for number, _ in rows if number in hidden and number > self.heading.last]:
             note = f"Hidden or filtered out in the sheet, but read like the others: {listed(unseen, 'row')}."
-            self.layout.notes[f"{note} Delete a row to leave it out."] = None
+            self.heading.notes[f"{note} Delete a row to leave it out."] = None
         width = max(len(cells) for _, cells in rows)
-        for entries in (self.layout.header, self.layout.units):
+        for entries in (self.heading.header, self.heading.units):
             entries += [""] * (width - len(entries))
-        self._chunk = Chunk.of([row for row in rows if row[0] > self.layout.last], width)
+        self._chunk = Chunk.of([row for row in rows if row[0] > self.heading.last], width)
         self._chunk.widths[:] = width
 
     def chunks(self) -> Iterator[Chunk]:
-        return body([self._chunk], self.layout, self.source, "row")
+        return body([self._chunk], self.heading, self.source, "row")
 
 
 def _read(path: Path, name: str | None) -> tuple[str, list[Row], set[int]]:
@@ -151,4 +151,4 @@ def _text(cell: Any) -> str:
     text = str(cell.value).strip()
     return (
         text + "0" if cell.data_type == "n" and re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text
-    )  # a stored 1.234 is not in doubt
+    )  # a stored 1.234 is not ambiguous

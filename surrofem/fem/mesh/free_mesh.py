@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from surrofem.core.errors import InputError, SurrofemError
-from surrofem.core.extras import require
+from surrofem.core.errors import InputError, SurrofemError, require
 from surrofem.fem.mesh.cells import Cells, check_count
 from surrofem.fem.mesh.mesh import ELEMENTS, Mesh
 from surrofem.fem.mesh.outline import Shape, Side

@@ -10,9 +10,9 @@ from pydantic import Field
 from surrofem.campaign.external.spec import CommandSpec, PythonSpec
 from surrofem.core.errors import InputError, blame, suggest
 from surrofem.core.expression import Constraint
-from surrofem.core.factors import RESERVED, Factor, Space
+from surrofem.core.factors import Factor, Space
 from surrofem.core.files import read_text
-from surrofem.core.names import fold
+from surrofem.core.names import RESERVED, fold
 from surrofem.core.responses import Response
 from surrofem.core.schema import Inequality, Section, parse
 from surrofem.doe.spec import DesignSpec

@@ -15,8 +15,7 @@ from surrofem.core.files import check_replaceable
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.schema import parse
-from surrofem.core.table_writer import write_table
-from surrofem.core.tables import read_blocks
+from surrofem.core.tables import read_blocks, write_table
 from surrofem.study.file.tuners import tuner_of
 from surrofem.study.models.training_data import Material, campaign_material
 from surrofem.surrogate import model as models

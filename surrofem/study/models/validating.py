@@ -15,7 +15,8 @@ from surrofem.campaign.campaign import Campaign
 from surrofem.campaign.store import Store
 from surrofem.core.dataset import load_dataset
 from surrofem.core.errors import InputError, SurrofemError, blame, suggest
-from surrofem.core.factors import RESERVED, Space
+from surrofem.core.factors import Space
+from surrofem.core.names import RESERVED
 from surrofem.core.protocols import DEFAULT_SEED, MARGINS
 from surrofem.core.tables import read_table
 from surrofem.doe.plans import make_plan

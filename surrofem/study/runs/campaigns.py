@@ -20,7 +20,7 @@ from surrofem.campaign.results import Results
 from surrofem.campaign.store import BLOCK
 from surrofem.core.errors import InputError, SurrofemError, blame
 from surrofem.core.protocols import DEFAULT_SEED
-from surrofem.core.table_writer import write_table
+from surrofem.core.tables import write_table
 from surrofem.doe.plans import NESTED, start_plan
 from surrofem.doe.spec import SPREAD, DesignSpec
 from surrofem.study.runs.outdated import EVERY_OUTPUT, MODEL, RESULTS, Outdated

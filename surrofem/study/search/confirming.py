@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surrofem.core.factors import RESERVED
+from surrofem.core.names import RESERVED
 from surrofem.core.protocols import Evaluate
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec

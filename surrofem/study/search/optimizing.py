@@ -9,7 +9,8 @@ import pandas as pd
 from surrofem.campaign.campaign import Campaign
 from surrofem.core.errors import InputError, blame
 from surrofem.core.expression import Constraint
-from surrofem.core.factors import RESERVED, Space
+from surrofem.core.factors import Space
+from surrofem.core.names import RESERVED
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Evaluate
 from surrofem.optimize.compare import Comparison, compare

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
-from surrofem.core.extras import require
+from surrofem.core.errors import require
 from surrofem.surrogate.blocks import BLOCK_VALUES, in_blocks
 from surrofem.surrogate.learner import Predictor, Training
 from surrofem.surrogate.models.boosting import MOST_TREES, factor_shares, single

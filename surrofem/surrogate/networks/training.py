@@ -8,8 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from surrofem.core.errors import InputError
-from surrofem.core.extras import require
+from surrofem.core.errors import InputError, require
 from surrofem.core.schema import Section
 from surrofem.surrogate.networks import methods
 from surrofem.surrogate.networks.evidence import FIRST_DECAY, reweigh

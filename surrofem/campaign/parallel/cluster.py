@@ -1,6 +1,5 @@
 """Workers on a Dask cluster. They need surrofem and the solver installed, but no disk in common with us."""
 
-import asyncio
 import contextlib
 import logging
 import os
@@ -16,9 +15,8 @@ import pandas as pd
 
 from surrofem.campaign.external.hosts import STOPPED, THREAD_VARIABLES
 from surrofem.campaign.folders import FolderSimulator, pack
-from surrofem.campaign.workers import Solved, Workers, cores, solve, thread_pools
-from surrofem.core.errors import InputError, SurrofemError
-from surrofem.core.extras import require
+from surrofem.campaign.parallel.workers import Solved, Workers, cores, solve, thread_pools
+from surrofem.core.errors import InputError, SurrofemError, require
 from surrofem.core.protocols import Simulator
 
 CONNECT_SECONDS = 5
@@ -94,6 +92,8 @@ class Cluster(Workers):
 
 def _not_a_lost_connection(record: logging.LogRecord) -> bool:
     """Dask logs a traceback for what we say in a sentence."""
+    import asyncio
+
     return not (record.exc_info and isinstance(record.exc_info[1], OSError | asyncio.CancelledError))
 
 

@@ -8,8 +8,8 @@ from concurrent import futures
 import pandas as pd
 
 from surrofem.campaign.folders import BATCH_SECONDS
+from surrofem.campaign.parallel.workers import Solved, Workers
 from surrofem.campaign.results import FIELD_BYTES
-from surrofem.campaign.workers import Solved, Workers
 from surrofem.core.errors import SurrofemError
 from surrofem.core.protocols import Outcome
 

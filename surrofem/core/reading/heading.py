@@ -44,7 +44,7 @@ class Chunk:
 
 
 @dataclass
-class Layout:
+class Heading:
     """`header` and `units` have one entry per column; the data begin after row `last`."""
 
     header: list[str]
@@ -54,8 +54,8 @@ class Layout:
     factors: list[int] = field(default_factory=list)  # the columns that the file itself calls factors
 
 
-def find_layout(head: Iterable[Row], source: str, word: str) -> Layout:
-    """The layout that a file's first rows show. `word` is what the file's users call a row."""
+def find_heading(head: Iterable[Row], source: str, word: str) -> Heading:
+    """The heading that a file's first rows show. `word` is what the file's users call a row."""
     rows = [row for row in head if any(row[1])]
     if not rows:
         raise InputError(f"{source} is empty.")
@@ -70,13 +70,13 @@ def find_layout(head: Iterable[Row], source: str, word: str) -> Layout:
     if at is None:
         raise InputError(f"{source} has no header; put a {word} with the name of each column above the values.")
     last, header = rows[at]
-    layout = Layout([header[0].removeprefix("# "), *header[1:]], [""] * len(header), last)
+    heading = Heading([header[0].removeprefix("# "), *header[1:]], [""] * len(header), last)
     if captions is not None:
-        layout.factors = [column for column, cell in enumerate(rows[captions][1]) if cell.startswith(("Fac", "Com"))]
+        heading.factors = [column for column, cell in enumerate(rows[captions][1]) if cell.startswith(("Fac", "Com"))]
     letters = [match[1].upper() for name in header if (match := LETTERED.match(name))]
-    bare = [name[match.end() :] if (match := LETTERED.match(name)) else name for name in layout.header]
-    if (layout.factors or letters[:2] == ["A", "B"]) and len(set(bare)) == len(set(layout.header)):
-        layout.header = bare
+    bare = [name[match.end() :] if (match := LETTERED.match(name)) else name for name in heading.header]
+    if (heading.factors or letters[:2] == ["A", "B"]) and len(set(bare)) == len(set(heading.header)):
+        heading.header = bare
     if at + 1 < len(rows):
         below = rows[at + 1][1] + [""] * width
         numeric = ~(worded[at + 2 :].sum(axis=0) > number[at + 2 :].sum(axis=0))
@@ -85,12 +85,12 @@ def find_layout(head: Iterable[Row], source: str, word: str) -> Layout:
         units = sum(bool(known_unit(cell) or cell[0] in "([") for cell in said)
         over_numbers = (worded[at + 1] & numeric & number[at + 2 :].any(axis=0)).sum()
         if number[at + 1].any() and not (only_ones and units > 1):
-            return layout
-        by_place = (layout.factors and over_numbers) or (over_numbers > 1 and not re.search(r"\d", said[0]))
+            return heading
+        by_place = (heading.factors and over_numbers) or (over_numbers > 1 and not re.search(r"\d", said[0]))
         if by_place or (units and (over_numbers or units == len(said))):
-            layout.units = [_unit(cell) for cell in below[: len(header)]]
-            layout.last = rows[at + 1][0]
-    return layout
+            heading.units = [_unit(cell) for cell in below[: len(header)]]
+            heading.last = rows[at + 1][0]
+    return heading
 
 
 def _has_captions(rows: list[Row], at: int, number: np.ndarray) -> bool:
@@ -120,11 +120,11 @@ def _header_row(numbers: list[int], number: np.ndarray, filled: np.ndarray, word
     return after_gap[0] if below_gap else fullest[0]
 
 
-def body(chunks: Iterable[Chunk], layout: Layout, source: str, word: str) -> Iterator[Chunk]:
+def body(chunks: Iterable[Chunk], heading: Heading, source: str, word: str) -> Iterator[Chunk]:
     """The rows of data: without empty rows, repeats of the header, summaries, and footnotes at the end."""
     held: Chunk | None = None
     entire = True
-    for chunk in (_without_fillers(chunk, layout) for chunk in chunks):
+    for chunk in (_without_fillers(chunk, heading) for chunk in chunks):
         if held is not None and min(len(held.rows), len(chunk.rows)) <= TAIL_ROWS:
             cells = pa.concat_tables([held.cells, chunk.cells])
             chunk = Chunk(cells, np.r_[held.rows, chunk.rows], np.r_[held.widths, chunk.widths])
@@ -137,10 +137,10 @@ def body(chunks: Iterable[Chunk], layout: Layout, source: str, word: str) -> Ite
         summaries, doubtful = find_summaries(held.cells.columns) if entire else ([], [])
         kept[summaries] = False
         if not kept.all():
-            layout.notes[f"Left out as summaries or notes, not runs: {listed(held.rows[~kept], word)}."] = None
+            heading.notes[f"Left out as summaries or notes, not runs: {listed(held.rows[~kept], word)}."] = None
         if doubtful := [at for at in doubtful if kept[at]]:
             rows = listed(held.rows[doubtful], word)
-            layout.notes[f"Kept as a run, though it equals a statistic of the runs above: {rows}."] = None
+            heading.notes[f"Kept as a run, though it equals a statistic of the runs above: {rows}."] = None
         yield _whole(held.keep(kept), source)
 
 
@@ -149,13 +149,13 @@ def listed(rows: Sequence[int] | np.ndarray, word: str) -> str:
     return f"{word}{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:10]))}{more}"
 
 
-def _without_fillers(chunk: Chunk, layout: Layout) -> Chunk:
+def _without_fillers(chunk: Chunk, heading: Heading) -> Chunk:
     filled, header = np.zeros(len(chunk.rows), bool), np.ones(len(chunk.rows), bool)
-    for name, column in zip(layout.header, chunk.cells.columns, strict=False):
+    for name, column in zip(heading.header, chunk.cells.columns, strict=False):
         filled |= np.asarray(column.is_valid())
         if name and header.any():
             header &= np.asarray(pc.equal(column, name).fill_null(False))
-    return chunk.keep(filled & ~(header & (len(layout.header) > 1)))
+    return chunk.keep(filled & ~(header & (len(heading.header) > 1)))
 
 
 def _end_of_data(chunk: Chunk) -> int:

@@ -13,7 +13,6 @@ import pandas as pd
 
 from surrofem.campaign.external.hosts import THREAD_VARIABLES
 from surrofem.campaign.folders import FolderSimulator
-from surrofem.core.errors import InputError
 from surrofem.core.protocols import Outcome, Simulator
 
 _RESIDENT: dict[str, Simulator] = {}  # in a worker process: the campaign's simulator, with all that it has cached
@@ -23,16 +22,6 @@ class Solved(NamedTuple):
     outcome: Outcome  # of the chunk's first rows, maybe not all
     seconds: float
     files: bytes = b""  # the runs' folders, from a worker that shares no disk with us
-
-
-def start_workers(simulator: Simulator, count: int | None, scheduler: str | None) -> "Workers":
-    if scheduler is not None:
-        from surrofem.campaign.cluster import Cluster
-
-        return Cluster(simulator, scheduler)
-    if count is not None and count < 1:
-        raise InputError(f"workers must be at least 1, not {count}.")
-    return (Workers if simulator.shares_memory else Processes)(simulator, count or cores())
 
 
 @functools.cache

@@ -1,0 +1,1 @@
+"""Solving many runs at once: on threads, on processes or on a Dask cluster."""
