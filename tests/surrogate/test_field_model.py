@@ -188,3 +188,22 @@ def test_awkward_runs_give_ordered_finite_intervals(rows, kind, length, scale, c
 def test_extremes_agree_with_the_reductions(kind):
     values = np.random.default_rng(0).normal(size=(6, 9, 3))
     np.testing.assert_allclose(extreme(kind, values)[0], Reduction("any", kind)(values))
+
+
+@pytest.mark.parametrize("nodes", [30, 700])
+@pytest.mark.parametrize("components", [1, 3, 6])
+@pytest.mark.parametrize("kind", ["max_norm", "max_abs"])
+def test_a_field_may_have_any_number_of_components(kind, components, nodes):
+    mask = np.arange(nodes) % 7 > 0
+    layout = FieldLayout({"peak": Reduction("u", kind)}, {"u": mask})
+
+    def vectors(points):
+        data = curves(points, length=nodes)
+        u = data.fields["curve"][..., None] * (1 + np.arange(components) * points[:, :1, None]) * mask[:, None]
+        peak = (np.linalg.norm(u, axis=2) if kind == "max_norm" else u.max(axis=2)).max(axis=1, keepdims=True)
+        return replace(data, targets=peak, fields={"u": u}, layout=layout)
+
+    rng = np.random.default_rng(1)
+    model, new = learn(vectors(rng.random((30, 2)))), vectors(rng.random((50, 2)))
+    assert np.abs(model.predict(new.points) / new.targets - 1).mean() < 1e-3
+    assert np.linalg.norm(model.fields(new.points)["u"] - new.fields["u"]) < 0.01 * np.linalg.norm(new.fields["u"])

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -26,3 +27,10 @@ def test_opening_needs_no_training_library():
     )
     found = subprocess.run([sys.executable, "-c", code, *FOLDER.glob("*.sfm")], capture_output=True, text=True)
     assert found.stdout.split() == [str(len(LEARNERS))], found.stderr
+
+
+def test_a_file_without_margins_has_those_of_the_fixture_and_a_new_one_keeps_its_own(tmp_path):
+    model = load_model(FOLDER / "polynomial.sfm")
+    assert model.margins == ("min_reaction_N", "slip_margin_N", "min_clamp_force_N")
+    replace(model, margins=("gap",)).save(tmp_path / "new.sfm")
+    assert load_model(tmp_path / "new.sfm").margins == ("gap",)
