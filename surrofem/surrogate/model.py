@@ -15,7 +15,7 @@ from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.tables import given_table
-from surrofem.surrogate.blocks import in_blocks
+from surrofem.surrogate.blocks import BLOCK_ROWS, in_blocks
 from surrofem.surrogate.learner import Learner, Predictor, Stored, Training
 from surrofem.surrogate.region.extrapolation import Coverage, coverages_of
 from surrofem.surrogate.scoring.conformal import half_width
@@ -27,7 +27,6 @@ from surrofem.surrogate.training import points_of, training_sets
 
 SUFFIXES = ("predicted", "low", "high")
 FORMAT_1_MARGINS = ("min_reaction_N", "slip_margin_N", "min_clamp_force_N")  # of models that do not record theirs
-BLOCK_ROWS = 4096
 MOST_EXAMPLES = 1000
 MOST_HELD_OUT = 2000
 CHECK_POINTS = 8

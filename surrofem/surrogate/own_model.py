@@ -47,7 +47,7 @@ def call_model(model: Any, points: pd.DataFrame) -> Any:
         return function(points[list(getattr(model, "feature_names_in_", points))].copy())
 
 
-class Predictions:
+class OwnModel:
     """A model's answers for the rows of one table, as columns named after some of the `wanted` responses."""
 
     def __init__(self, answer: Any, rows: int, wanted: Sequence[str], source: str = "the model") -> None:

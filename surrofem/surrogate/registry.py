@@ -54,6 +54,11 @@ def find(place: str) -> Any:
     return getattr(importlib.import_module(f"surrofem.surrogate.{module}"), name)
 
 
+def place_of(value: object) -> str:
+    """The inverse of `find`, for the class of `value`."""
+    return f"{type(value).__module__.removeprefix('surrofem.surrogate.')}:{type(value).__name__}"
+
+
 def make_learner(name: str, options: Mapping[str, Any] | None = None, where: str = "") -> Learner:
     """The named model with validated options. `where` is the options' key path, for messages."""
     if name not in LEARNERS:
@@ -65,5 +70,4 @@ QUICK = ("auto", "gp", "polynomial", "svr")  # cheap enough to refit for every s
 
 
 def name_of(learner: Learner) -> str | None:
-    place = f"{type(learner).__module__.removeprefix('surrofem.surrogate.')}:{type(learner).__name__}"
-    return next((name for name, listed in LEARNERS.items() if listed == place), None)
+    return next((name for name, listed in LEARNERS.items() if listed == place_of(learner)), None)

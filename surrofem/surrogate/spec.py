@@ -8,7 +8,7 @@ from surrofem.core.errors import InputError, suggest
 from surrofem.core.schema import Section
 from surrofem.surrogate.learner import Learner
 from surrofem.surrogate.registry import LEARNERS, make_learner
-from surrofem.surrogate.tuning import Search, tuned
+from surrofem.surrogate.tuning import Tuner, tuned
 
 ALL = "all"
 
@@ -51,7 +51,7 @@ class SurrogateSpec(Section):
         """True if a search method does the tuning."""
         return self.tuner is not None
 
-    def learner(self, name: str, search: Search | None = None, where: str = "") -> Learner:
+    def learner(self, name: str, search: Tuner | None = None, where: str = "") -> Learner:
         """The named model with these options, tuned if asked. `where` is the options' key path, for messages."""
         base = make_learner(name, self.options, where)
         if not (self.tune or search) or (self.model == ALL and not base.grid):

@@ -20,7 +20,7 @@ from surrofem.surrogate.scoring.metrics import counting_rows
 GRID_POINTS = 5  # along a range
 MOST_CANDIDATES = 10_000
 
-Search: TypeAlias = Callable[[Evaluate, Space, int], Mapping[str, Any]]
+Tuner: TypeAlias = Callable[[Evaluate, Space, int], Mapping[str, Any]]
 """Given a function, a space and a seed, returns the point whose column "error" is least."""
 
 
@@ -111,7 +111,7 @@ class JointlyTuned(Tuned):
     joint: ClassVar[bool] = True
 
 
-def tuned(base: Learner, options: Mapping[str, Any] | None = None, search: Search | None = None) -> Tuned:
+def tuned(base: Learner, options: Mapping[str, Any] | None = None, search: Tuner | None = None) -> Tuned:
     """`options` has a list of values or a `Range`'s keys for each. By default: the model's grid, less what was set."""
     options = options or {name: values for name, values in base.grid.items() if name not in base.model_fields_set}
     if not options:

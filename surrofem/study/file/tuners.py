@@ -2,12 +2,12 @@
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.surrogate.spec import SurrogateSpec
-from surrofem.surrogate.tuning import Search
+from surrofem.surrogate.tuning import Tuner
 
 TUNER_BUDGET = 60
 
 
-def tuner_of(spec: SurrogateSpec, where: str = "surrogate.tuner") -> Search | None:
+def tuner_of(spec: SurrogateSpec, where: str = "surrogate.tuner") -> Tuner | None:
     """The search that `spec` names, if it names one."""
     if spec.tuner is None:
         return None

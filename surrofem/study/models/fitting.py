@@ -37,7 +37,7 @@ from surrofem.surrogate.scoring.ranking import Candidate, choice_held_out, ranke
 from surrofem.surrogate.spec import ALL, SurrogateSpec
 from surrofem.surrogate.trained import Trained
 from surrofem.surrogate.training import training_sets
-from surrofem.surrogate.tuning import Search, Tuned
+from surrofem.surrogate.tuning import Tuned, Tuner
 
 FIELD = "field"
 USING_FIELDS = ("auto", FIELD, ALL)
@@ -65,7 +65,7 @@ def train(
     block: str | None = None,
     sheet: str | None = None,
     seed: int = DEFAULT_SEED,
-    search: Search | None = None,
+    search: Tuner | None = None,
     **options: Any,
 ) -> Trained:
     """`fit`, with all that it found. `options` are the keys of `[surrogate]`, such as `tune`, and the model's own."""
@@ -99,7 +99,7 @@ def train_on(
     material: Material,
     spec: SurrogateSpec,
     seed: int,
-    search: Search | None = None,
+    search: Tuner | None = None,
     validate: bool = True,
     progress: bool = False,
 ) -> Trained:
@@ -137,7 +137,7 @@ def train_on(
 
 
 def learning(
-    material: Material, spec: SurrogateSpec, name: str, search: Search | None
+    material: Material, spec: SurrogateSpec, name: str, search: Tuner | None
 ) -> tuple[Learner, list[Training]]:
     """The named model as `spec` sets it up, and what it learns from."""
     learner = spec.learner(name, search)
@@ -206,7 +206,7 @@ def _sets(material: Material, joint: bool) -> list[Training]:
 
 
 def try_all(
-    material: Material, spec: SurrogateSpec, seed: int, search: Search | None, progress: bool
+    material: Material, spec: SurrogateSpec, seed: int, search: Tuner | None, progress: bool
 ) -> tuple[dict[str, Candidate], dict[str, str]]:
     """Each model cross-validated, or else why it is not, such as a missing extra."""
     tried, skipped, folds = {}, {}, spec.folds or shared_folds(material)

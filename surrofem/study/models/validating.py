@@ -27,7 +27,7 @@ from surrofem.study.runs.outdated import RESULTS
 from surrofem.study.study import Study, load
 from surrofem.surrogate import validation
 from surrofem.surrogate.model import MOST_EXAMPLES, Surrogate, load_model
-from surrofem.surrogate.own_model import Predictions, call_model, import_model, matched, setting_keys
+from surrofem.surrogate.own_model import OwnModel, call_model, import_model, matched, setting_keys
 from surrofem.surrogate.training import table_of
 from surrofem.surrogate.validation import Validation
 
@@ -138,7 +138,7 @@ def against_solver(
             answer = call_model(model, points)
             if not isinstance(answer, pd.DataFrame | Mapping):
                 responses = responses or declared
-            Predictions(answer, len(points), responses or declared, source)
+            OwnModel(answer, len(points), responses or declared, source)
 
     before, start = campaign.solved, time.perf_counter()
     solved = campaign.evaluate(points, label="Validating").table
@@ -197,7 +197,7 @@ def _score(model: Any, source: str, runs: pd.DataFrame, space: Space, responses:
         answer = model.predict(points)
     elif not isinstance(model, pd.DataFrame):
         answer = call_model(model, points)
-    found = validation.validate(Predictions(answer, len(runs), responses, source), runs, len(space), margins_in(runs))
+    found = validation.validate(OwnModel(answer, len(runs), responses, source), runs, len(space), margins_in(runs))
     if isinstance(model, Surrogate):
         found.points["extrapolated"] = answer["extrapolated"].to_numpy()
     return found

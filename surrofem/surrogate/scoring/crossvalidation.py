@@ -8,6 +8,7 @@ import pandas as pd
 from surrofem.core.errors import InputError
 from surrofem.core.protocols import random_stream
 from surrofem.surrogate.block_effects import fold_of
+from surrofem.surrogate.blocks import BLOCK_ROWS, in_blocks
 from surrofem.surrogate.learner import Learner, Training
 from surrofem.surrogate.registry import QUICK, name_of
 from surrofem.surrogate.scoring.metrics import cv_scores
@@ -18,7 +19,6 @@ MOST_TEN_FOLD_ROWS = 128
 MOST_FOLDED_ROWS = 2000  # larger tables, or more field values, get one split and so cost one more fit
 MOST_FOLDED_FIELD_VALUES = 10_000_000
 MOST_TEST_ROWS = 5000  # of that split
-BLOCK = 4096  # rows predicted at once
 
 Predictions = dict[str, np.ndarray]  # of each response in the rows that have it; NaN where a row was not held out
 
@@ -61,11 +61,9 @@ def predict_folds(learner: Learner, data: Training, fold: np.ndarray, rng: np.ra
         test, train = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
         if len(train):
             part, shifts = fold_of(data, train)
-            predictor = learner.fit(part, rng)
-            for start in range(0, len(test), BLOCK):
-                rows = test[start : start + BLOCK]
-                # NaN means "not held out", so a prediction that failed must not pass for one.
-                predicted[rows] = np.nan_to_num(predictor.predict(data.points[rows]), nan=1e150) + shifts[rows]
+            values = in_blocks(learner.fit(part, rng).predict, data.points[test], BLOCK_ROWS)
+            # NaN means "not held out", so a prediction that failed must not pass for one.
+            predicted[test] = np.nan_to_num(values, nan=1e150) + shifts[test]
     return predicted
 
 

@@ -49,13 +49,8 @@ def pack(value: Any) -> tuple[Any, dict[str, np.ndarray]]:
                 return {"dict": named(value)}
             case pd.DataFrame():
                 return {"table": named(value.to_dict("list")), "index": packed([value.index.name, list(value.index)])}
-            case Stored():
-                place = f"{type(value).__module__.removeprefix('surrofem.surrogate.')}:{type(value).__name__}"
-                if place in kinds:
-                    return {
-                        "kind": kinds[place],
-                        "fields": named({f.name: getattr(value, f.name) for f in fields(value)}),
-                    }
+            case Stored() if kind := kinds.get(registry.place_of(value)):
+                return {"kind": kind, "fields": named({f.name: getattr(value, f.name) for f in fields(value)})}
         raise InputError(f"a model file cannot hold a {type(value).__name__}; only surrofem's own models can be saved.")
 
     return packed(value), dict(arrays.values())
