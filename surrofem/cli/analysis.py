@@ -34,12 +34,12 @@ def analyze(
     if model is not None and term:
         raise InputError("give either --model or --term, not both.")
 
-    from surrofem.report.text.analysis import analysis_text, findings
+    from surrofem.report.text.analysis import analysis_text, conclusions
     from surrofem.study.models.analysis import analyze_each, write_plots
 
     analyses = analyze_each(table, response, factor or None, term or model, block, sheet, error_sd or (), observations)
     files = [str(path) for path in write_plots(analyses, output, force)] if output else []
     notes = [*analyses[0].notes, *factor_advice(analyses[0].notes)]
-    responses = {one.response: {"findings": findings(one), **one.summary()} for one in analyses}
+    responses = {one.response: {"findings": conclusions(one), **one.summary()} for one in analyses}
     parts = ["\n".join(notes), *map(analysis_text, analyses), f"Wrote {len(files)} plots to {output}." if files else ""]
     show({"responses": responses, "notes": notes, "files": files}, "\n\n".join(filter(None, parts)), as_json)

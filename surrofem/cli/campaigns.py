@@ -7,9 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from surrofem.cli.options import Folder, Force, Json, Runs, Scheduler, Seed, StudyName, Workers
-from surrofem.cli.printing import listing, run_counts, show
+from surrofem.cli.printing import run_counts, show
 from surrofem.core.errors import SurrofemError
 from surrofem.core.wording import count
+from surrofem.report.terminal import listing
 
 CampaignFolder = Annotated[Path, Argument(metavar="DIR", help="A campaign's folder.")]
 

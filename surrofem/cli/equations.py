@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from surrofem.cli.options import Force, Json
-from surrofem.cli.printing import listing, show
+from surrofem.cli.printing import show
 from surrofem.core import files
 from surrofem.core.errors import InputError, blame
+from surrofem.report.terminal import listing
 
 
 def equation(

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from surrofem.cli.options import Force, Json, Runs, Seed, StudyName, Workers
-from surrofem.cli.printing import listing, show
+from surrofem.cli.printing import show
+from surrofem.core.wording import some
+from surrofem.report.terminal import listing
 
 LISTED = 16  # terms in a line, and alias chains; --json has them all
 
@@ -53,7 +55,8 @@ def _text(found: dict[str, Any], output: Path) -> str:
         lines.append(
             f"Resolution {roman(found['resolution'])}" + (", with these aliases in the cube" if chains else "")
         )
-        lines += [f"  {chain}" for chain in _first(chains)]
+        lines += [f"  {chain}" for chain in chains[:LISTED]]
+        lines += [f"  and {len(chains) - LISTED:,} more"] * (len(chains) > LISTED)
     return "\n".join([*lines, *found["notes"]])
 
 
@@ -64,8 +67,8 @@ def _figures(found: dict[str, Any]) -> dict[str, str]:
     if "estimable" not in found:
         return figures | {"estimable": "not checked, for a model this large"}
     if found["not_estimable"]:
-        figures["estimable"] = ", ".join(_first(found["estimable"])) or "no term"
-        figures["not estimable"] = ", ".join(_first(found["not_estimable"]))
+        figures["estimable"] = some(found["estimable"], LISTED) or "no term"
+        figures["not estimable"] = some(found["not_estimable"], LISTED)
     else:
         variance = found["prediction_variance"]
         figures["estimable"] = "every term"
@@ -79,7 +82,3 @@ def _levels(levels: list[Any] | dict[str, Any]) -> str:
     if isinstance(levels, dict):
         return f"{levels['count']:,} values from {levels['low']:.6g} to {levels['high']:.6g}"
     return ", ".join(level if isinstance(level, str) else f"{level:.6g}" for level in levels)
-
-
-def _first(items: list[str]) -> list[str]:
-    return items[:LISTED] + ([f"and {len(items) - LISTED:,} more"] if len(items) > LISTED else [])

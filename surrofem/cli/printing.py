@@ -17,13 +17,6 @@ def show(data: Mapping[str, Any], text: str, as_json: bool, reuse: Sequence[str]
     print(text)
 
 
-def listing(values: Mapping[str, Any]) -> str:
-    """Names and values in two indented columns."""
-    width = max(map(len, values), default=0)
-    cells = {name: f"{value:.6g}" if isinstance(value, float) else value for name, value in values.items()}
-    return "\n".join(f"  {name:<{width}}  {cell}" for name, cell in cells.items())
-
-
 def run_counts(counts: Mapping[str, int]) -> str:
     """For example '256 runs: 250 ok, 6 invalid, 81 hold.'"""
     parts = ", ".join(

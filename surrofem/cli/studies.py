@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from surrofem.cli.options import Folder, Force, Fresh, Json, Scheduler, Seed, StudyName, Workers, assignments
-from surrofem.cli.printing import listing, run_counts, show
+from surrofem.cli.printing import run_counts, show
 from surrofem.core.errors import InputError
+from surrofem.report.terminal import listing
 
 
 def run(
@@ -21,9 +22,9 @@ def run(
     force: Force = False,
 ) -> None:
     """Do a whole study: plan, campaign, surrogate, optimum and report."""
-    from surrofem.cli.study_text import further_text
     from surrofem.report.text.models import training_text, validation_text
     from surrofem.report.text.search import search_text
+    from surrofem.report.text.study import further_text
     from surrofem.study.study import load
     from surrofem.study.summary import summarize
 
@@ -36,18 +37,11 @@ def run(
     lines = [f"Campaign of {run_counts(summary['campaign'])}"] if "campaign" in summary else []
     if findings.trained is not None:
         lines.append(training_text(findings.trained))
-    if findings.validation is not None:
-        lines.append(validation_text(findings.validation))
-    if findings.confirmation is not None:
-        lines.append(validation_text(findings.confirmation))
+    lines += [validation_text(test) for test in (findings.validation, findings.confirmation) if test is not None]
     if (optimum := findings.optimum) is not None:
         lines.append(search_text(findings))
-    show(
-        summary,
-        "\n".join([*lines, *further_text(findings), f"Report: {folder / 'report.html'}"]),
-        as_json,
-        findings.reuse,
-    )
+    text = "\n".join([*lines, *further_text(findings), f"Report: {folder / 'report.html'}"])
+    show(summary, text, as_json, findings.reuse)
     if optimum is not None and not optimum.feasible:
         raise Exit(1)
 
@@ -68,8 +62,8 @@ def optimize(
     force: Force = False,
 ) -> None:
     """Find the best feasible point, in as few solver runs as need be."""
-    from surrofem.cli.study_text import further_text
     from surrofem.report.text.search import search_text
+    from surrofem.report.text.study import further_text
     from surrofem.study.study import load
     from surrofem.study.summary import summarize
 
@@ -89,12 +83,8 @@ def optimize(
         method=method,
     )
     summary = summarize(findings)
-    show(
-        summary,
-        "\n".join([search_text(findings), *further_text(findings), f"Results: {folder}"]),
-        as_json,
-        findings.reuse,
-    )
+    text = "\n".join([search_text(findings), *further_text(findings), f"Results: {folder}"])
+    show(summary, text, as_json, findings.reuse)
     if not summary["feasible"]:
         raise Exit(1)
 
@@ -130,7 +120,7 @@ def solve(
     force: Force = False,
 ) -> None:
     """Solve one fixture layout or, without values, draw the set-up."""
-    from surrofem.cli.layout_text import layout_data, layout_text
+    from surrofem.report.fixture.terminal import layout_data, layout_text
     from surrofem.study.study import load
 
     opened, given = load(study), assignments(values or [], "factor")

@@ -9,7 +9,22 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from surrofem.core.errors import InputError
-from surrofem.report.style import BLUE, FONT, GREY, INK, MARKERS, RULE, SERIES, VERMILION, dress, key, new_figure, plain
+from surrofem.report.style import (
+    BLUE,
+    FONT,
+    GREY,
+    INK,
+    MARKERS,
+    RULE,
+    SERIES,
+    VERMILION,
+    colour_bar,
+    figure_title,
+    key,
+    label_axes,
+    new_figure,
+    plain,
+)
 from surrofem.report.words import number, with_unit
 from surrofem.surrogate.analysis.matrix import CURVATURE
 from surrofem.surrogate.analysis.result import Analysis
@@ -102,9 +117,9 @@ def pareto_figure(analysis: Analysis) -> Figure:
         entries.append((axes.axvline(analysis.fit.critical, color=INK, linestyle="--", linewidth=1), limit))
     axes.set_yticks(range(len(shown)), [plain(name, 44) + " (aliased)" * (name in aliased) for name in shown.index])
     axes.set_ylim(len(shown) - 0.4, -0.6)
-    dress(axes, "Size of t" if tested else "Size of the coded coefficient", "")
+    label_axes(axes, "Size of t" if tested else "Size of the coded coefficient", "")
     part = f": the largest {len(shown)} of {len(effects)}" if len(shown) < len(effects) else ""
-    _title(figure, f"Effects on {plain(analysis.response)}{part}")
+    figure_title(figure, f"Effects on {plain(analysis.response)}{part}")
     if entries:
         key(figure, entries)
     return figure
@@ -129,10 +144,10 @@ def residuals_figure(analysis: Analysis) -> Figure:
             place = (line[name], line[column])
             axes.annotate(f"row {row}", place, (0, -11), textcoords="offset points", ha="center", fontsize=FONT - 2)
         axes.locator_params(nbins=5, integer=name == "row")
-        dress(axes, heading, label)
+        label_axes(axes, heading, label)
     histogram.hist(rows[column], bins=min(60, 4 + math.isqrt(len(rows))), color=BLUE, rwidth=0.92)
-    dress(histogram, label, "Rows")
-    _title(figure, f"Residuals of {plain(analysis.response)}")
+    label_axes(histogram, label, "Rows")
+    figure_title(figure, f"Residuals of {plain(analysis.response)}")
     return figure
 
 
@@ -147,17 +162,15 @@ def contour_figure(analysis: Analysis, across: str | None = None, up: str | None
     heights = analysis.profile({across: x.ravel(), up: y.ravel()})[0].reshape(x.shape)
     figure = new_figure(4.6)
     axes = figure.add_subplot()
-    bar = figure.colorbar(axes.contourf(x, y, heights, 12, cmap="viridis"))
-    bar.set_label(_response(analysis), fontsize=FONT, color=GREY)
-    bar.ax.tick_params(labelsize=FONT - 0.5, labelcolor=GREY)
+    colour_bar(axes, axes.contourf(x, y, heights, 12, cmap="viridis"), _response(analysis))
     tested = runs.table[[across, up]].drop_duplicates().to_numpy()
     if len(tested) <= _MOST_POINTS // 4:
         (dots,) = axes.plot(*tested.T, "o", color="white", mec=INK, ms=5, clip_on=False, zorder=3)
         key(figure, [(dots, "tested settings")])
-    dress(axes, _factor(analysis, across), _factor(analysis, up))
+    label_axes(axes, _factor(analysis, across), _factor(analysis, up))
     rest = ", other factors at their centres or averaged" if len(runs.space) > 2 else ""
     flat = ",\nwithout the curvature that the plan cannot assign" if CURVATURE in analysis.coded.index else ""
-    _title(figure, f"Fitted surface{rest}{flat}")
+    figure_title(figure, f"Fitted surface{rest}{flat}")
     return figure
 
 
@@ -181,10 +194,6 @@ def _factor(analysis: Analysis, name: str, longest: int = 32) -> str:
     return with_unit(plain(name, longest), plain(analysis.runs.space[name].unit, 10))
 
 
-def _title(figure: Figure, text: str) -> None:
-    figure.suptitle(text, x=0.01, ha="left", fontsize=FONT + 0.5, color=INK)
-
-
 def _panels(analysis: Analysis, count: int, height: float, title: str) -> tuple[Figure, list[Axes]]:
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
@@ -193,7 +202,7 @@ def _panels(analysis: Analysis, count: int, height: float, title: str) -> tuple[
     for unused in panels[count:]:
         unused.remove()
     figure.supylabel(_response(analysis), fontsize=FONT, color=GREY)
-    _title(figure, title)
+    figure_title(figure, title)
     return figure, panels[:count]
 
 
@@ -201,7 +210,7 @@ def _along(analysis: Analysis, axes: Axes, name: str) -> tuple[np.ndarray, np.nd
     """Lay a factor along the x axis. Returns values of it, and their places on the axis."""
     tested = analysis.runs.tested[name]
     label = _factor(analysis, name, 22)
-    dress(axes, label.replace(" (", "\n(", 1) if len(label) > 20 else label, "")
+    label_axes(axes, label.replace(" (", "\n(", 1) if len(label) > 20 else label, "")
     axes.grid(axis="y", color=RULE, linewidth=0.6)
     if not analysis.runs.space[name].categorical:
         axes.locator_params(axis="x", nbins=3)

@@ -13,8 +13,8 @@ from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline
 from surrofem.report.drawing.symbols import draw_contact, seats_of
 from surrofem.report.fixture_figures import draw_cutter
-from surrofem.report.solution_figures import band_levels, colour_key, draw_bands, draw_peak
-from surrofem.report.style import GREEN, INK, MARKERS, RULE, SERIES, dress, key, new_figure
+from surrofem.report.solution_figures import band_levels, draw_bands, draw_peak
+from surrofem.report.style import GREEN, INK, MARKERS, RULE, SERIES, colour_bar, key, label_axes, new_figure
 from surrofem.report.words import quantity, with_unit
 
 _MOST_CUTS_NAMED = 7
@@ -47,7 +47,7 @@ def profile_figure(assessment: Assessment) -> Figure:
     axes.margins(y=0.1)
     verdict = {None: "", True: ", within the tolerance", False: ", outside the tolerance"}[assessment.within_tolerance]
     title = f"Largest: {quantity(worst['error_um'], 'um')} ({worst['position']}){verdict}"
-    dress(axes, "Along the cut (mm)", with_unit("Material left", "um"), title)
+    label_axes(axes, "Along the cut (mm)", with_unit("Material left", "um"), title)
     key(figure, entries)
     return figure
 
@@ -68,5 +68,5 @@ def stress_figure(solution: Solution, assessment: Assessment) -> Figure:
     draw_peak(drawing, np.array(stress.place))
     averaged = f", averaged over {quantity(stress.length_mm, 'mm', 3)}" if stress.length_mm else ""
     drawing.finish(f"{state.name.capitalize()}: up to {quantity(stress.largest, 'MPa')}{averaged}", below=0.6)
-    colour_key(drawing.figure, bands, "Von Mises stress (MPa)")
+    colour_bar(drawing.axes, bands, "Von Mises stress (MPa)", below=True)
     return drawing.figure

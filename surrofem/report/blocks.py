@@ -29,8 +29,8 @@ class Cell(NamedTuple):
     tag: str = ""
 
 
-class Point(NamedTuple):
-    """One reason to trust the answer (`good`), a `warning` against it, or a limit to know of (`note`)."""
+class Remark(NamedTuple):
+    """A reason to trust the answer (`good`), a `warning` against it, or a limit to know of (`note`)."""
 
     tone: str
     lead: str

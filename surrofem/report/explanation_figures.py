@@ -1,7 +1,6 @@
 """Pictures of what a surrogate depends on."""
 
-import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colorbar import Colorbar
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -19,7 +17,22 @@ from matplotlib.ticker import MaxNLocator
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor
 from surrofem.core.names import split_unit
-from surrofem.report.style import BLUE, FONT, GREY, INK, RULE, SKY, VERMILION, dress, key, new_figure, plain
+from surrofem.core.wording import some
+from surrofem.report.style import (
+    BLUE,
+    FONT,
+    GREY,
+    INK,
+    RULE,
+    SKY,
+    VERMILION,
+    colour_bar,
+    figure_title,
+    key,
+    label_axes,
+    new_figure,
+    plain,
+)
 from surrofem.report.words import number, response_name, with_unit
 from surrofem.surrogate.explain import Explanation, Surface
 
@@ -68,9 +81,11 @@ def importance_figure(explanation: Explanation, response: str) -> Figure:
             _bars(axes, table.loc[measure].loc[names], GREY, 0, 0.7)
         title, label = _PANELS[measure]
         _factor_axis(axes, names)
-        dress(axes, _unit(explanation, response, label) if measure in ("permutation", "shap") else label, "", title)
+        label_axes(
+            axes, _unit(explanation, response, label) if measure in ("permutation", "shap") else label, "", title
+        )
         axes.locator_params(axis="x", nbins=4)
-    _title(figure, f"What {_name(response)} depends on", len(names), len(ranked))
+    figure_title(figure, f"What {_name(response)} depends on{_how_many(names, ranked)}")
     return figure
 
 
@@ -92,9 +107,9 @@ def summary_figure(explanation: Explanation, response: str) -> Figure:
         else:
             axes.scatter(own["shap"], heights, s=14, color=_LOW_TO_HIGH(own["position"].to_numpy()), linewidths=0)
     _factor_axis(axes, names)
-    dress(axes, _unit(explanation, response, "SHAP value"), "")
-    _scale(axes, ScalarMappable(cmap=_LOW_TO_HIGH), "The factor's value").set_ticks([0, 1], labels=["low", "high"])
-    _title(figure, f"How each factor moves {_name(response)}", len(names), len(ranked))
+    label_axes(axes, _unit(explanation, response, "SHAP value"), "")
+    colour_bar(axes, ScalarMappable(cmap=_LOW_TO_HIGH), "The factor's value").set_ticks([0, 1], labels=["low", "high"])
+    figure_title(figure, f"How each factor moves {_name(response)}{_how_many(names, ranked)}")
     return figure
 
 
@@ -113,8 +128,8 @@ def decision_figure(explanation: Explanation, response: str) -> Figure:
     key(figure, [(axes.axvline(base, color=INK, linestyle="--", linewidth=1), f"mean prediction, {number(base)}")])
     axes.autoscale_view()
     _factor_axis(axes, steps.columns)
-    dress(axes, _unit(explanation, response, _name(response)), "")
-    _title(figure, f"From the mean up to each row's {_name(response)}")
+    label_axes(axes, _unit(explanation, response, _name(response)), "")
+    figure_title(figure, f"From the mean up to each row's {_name(response)}")
     return figure
 
 
@@ -145,8 +160,8 @@ def waterfall_figure(explanation: Explanation, response: str, row: int | None = 
         plain(name, 22) + (f" = {plain(number(values[name]), 14)}" if name in values else "") for name in steps.index
     ]
     axes.set_yticklabels(labels)
-    dress(axes, _unit(explanation, response, _name(response)), "")
-    _title(figure, title)
+    label_axes(axes, _unit(explanation, response, _name(response)), "")
+    figure_title(figure, title)
     return figure
 
 
@@ -173,13 +188,10 @@ def surface_figure(surface: Surface) -> Figure:
     dots.set_clip_on(not _inside(surface))
     _level_ticks(axes.xaxis, x_factor, 10)
     _level_ticks(axes.yaxis, y_factor, 18)
-    held = ", ".join(
-        f"{plain(name, 28)} = {plain(number(value), 20)}" for name, value in list(surface.held.items())[:8]
-    )
-    dress(axes, *(_label(plain(name), one.unit) for name, one in surface.space.items()))
-    _scale(axes, colours, _label(_name(surface.response), surface.unit))
-    more = f" and {len(surface.held) - 8} more" * (len(surface.held) > 8)
-    _title(figure, f"Predicted {_name(surface.response)}" + (f" at {held}{more}" if held else ""))
+    held = some((f"{plain(name, 28)} = {plain(number(value), 20)}" for name, value in surface.held.items()), 8)
+    label_axes(axes, *(_label(plain(name), one.unit) for name, one in surface.space.items()))
+    colour_bar(axes, colours, _label(_name(surface.response), surface.unit))
+    figure_title(figure, f"Predicted {_name(surface.response)}" + (f" at {held}" if held else ""))
     key(figure, entries)
     return figure
 
@@ -250,14 +262,6 @@ def _factor_axis(axes: Axes, names: pd.Index) -> None:
     axes.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _scale(axes: Axes, colours: ScalarMappable, label: str) -> Colorbar:
-    bar = axes.figure.colorbar(colours, ax=axes, aspect=30, pad=0.02)
-    bar.set_label(label, fontsize=FONT, color=GREY)
-    bar.ax.tick_params(labelsize=FONT - 0.5, labelcolor=GREY, length=0)
-    bar.ax.spines[:].set_visible(False)
-    return bar
-
-
 def _name(response: str) -> str:
     return plain(response_name(response))
 
@@ -270,6 +274,5 @@ def _label(text: str, unit: str) -> str:
     return text if split_unit(text)[1] else with_unit(text, plain(unit, 12))
 
 
-def _title(figure: Figure, text: str, shown: int = 0, factors: int = 0) -> None:
-    text += f": {shown} of {factors} factors" * (shown < factors)
-    figure.suptitle(textwrap.fill(text, 72, break_long_words=False), x=0.01, ha="left", fontsize=FONT + 1, color=INK)
+def _how_many(shown: Sized, factors: Sized) -> str:
+    return f": {len(shown)} of {len(factors)} factors" if len(shown) < len(factors) else ""

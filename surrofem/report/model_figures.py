@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from surrofem.core.errors import InputError
 from surrofem.core.wording import count, without_round_off
-from surrofem.report.style import BLUE, FONT, GREEN, GREY, INK, RULE, dress, key, new_figure, plain
+from surrofem.report.style import BLUE, FONT, GREEN, GREY, INK, RULE, key, label_axes, new_figure, plain
 from surrofem.report.words import number, response_heading, with_unit
 from surrofem.surrogate.model import SUFFIXES, Surrogate
 from surrofem.surrogate.scoring.metrics import counting_rows
@@ -64,7 +64,7 @@ def ranking_figure(errors: pd.Series, response: str, unit: str = "", noise: floa
     axes.set_yticks(range(len(shown)), [plain(name) for name in shown.index])
     axes.set_ylim(len(shown) - 0.4, -0.6)
     axes.margins(x=0.12)
-    dress(axes, with_unit("Cross-validated RMS error", plain(unit, 16)), "", plain(response_heading(response)))
+    label_axes(axes, with_unit("Cross-validated RMS error", plain(unit, 16)), "", plain(response_heading(response)))
     if entries:
         key(figure, entries)
     return figure
@@ -80,8 +80,10 @@ def _draw_pair(
     *ends: np.ndarray,
 ) -> None:
     (axes, residuals), unit = panels, plain(unit, 16)
-    dress(axes, with_unit(truth, unit), with_unit("Predicted", unit), plain(response_heading(name), 26))
-    dress(residuals, with_unit("Predicted", unit), with_unit(f"{truth} \N{MINUS SIGN} predicted", unit), "Residuals")
+    label_axes(axes, with_unit(truth, unit), with_unit("Predicted", unit), plain(response_heading(name), 26))
+    label_axes(
+        residuals, with_unit("Predicted", unit), with_unit(f"{truth} \N{MINUS SIGN} predicted", unit), "Residuals"
+    )
     if not len(actual):
         axes.text(0.5, 0.5, "No run to compare", ha="center", fontsize=FONT, color=GREY, transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])

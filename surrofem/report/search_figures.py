@@ -12,7 +12,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator, StrMethodFormatter
 from surrofem.core.wording import count
 from surrofem.optimize.objectives import Objective
 from surrofem.report.findings import Findings
-from surrofem.report.style import BLUE, GREY, INK, SERIES, VERMILION, dress, key, new_figure, plain
+from surrofem.report.style import BLUE, GREY, INK, SERIES, VERMILION, key, label_axes, new_figure, plain
 from surrofem.report.words import response_heading, with_unit
 
 _MOST_AIMS = 4
@@ -40,7 +40,7 @@ def convergence_figure(findings: Findings) -> Figure:
     if (baseline := findings.baseline) is not None and np.isfinite(baseline.gain):
         key(figure, [(line, "Best so far"), (axes.axhline(baseline.objective, color=GREY, ls="--"), "Baseline")])
     spent = "Solver runs of the search" if findings.confirmed else "Predictions"
-    dress(axes, spent, _label(findings, findings.goal.objective), "The best feasible value so far")
+    label_axes(axes, spent, _label(findings, findings.goal.objective), "The best feasible value so far")
     _count_axis(axes, history["evaluations"])
     return figure
 
@@ -60,8 +60,8 @@ def comparison_figure(findings: Findings) -> Figure:
         ends = comparison.finals.loc[comparison.finals["method"] == method, "objective"]
         right.plot(place + np.linspace(-0.2, 0.2, len(ends) + 2)[1:-1], ends, "o", color=colour, ms=4, alpha=0.7)
     seeds, label = count(comparison.finals["seed"].nunique(), "seed"), _label(findings, findings.goal.objective)
-    dress(left, f"Evaluations of the {findings.compared_on}", label, f"Median and quartiles of {seeds}")
-    dress(right, "", "", "Each seed's result")
+    label_axes(left, f"Evaluations of the {findings.compared_on}", label, f"Median and quartiles of {seeds}")
+    label_axes(right, "", "", "Each seed's result")
     _count_axis(left, curves["evaluations"])
     right.set_xticks(range(len(methods)), methods, rotation=90 if len(methods) > 4 else 0)
     right.set_xlim(-0.5, len(methods) - 0.5)
@@ -85,7 +85,7 @@ def front_figure(findings: Findings) -> Figure:
             (axes.plot(across(values), up(values), marker, color=colour, ms=size)[0], label)
             for values, marker, colour, size, label in marks
         ]
-        dress(axes, _label(findings, across), _label(findings, up), "The Pareto front" if place == 1 else "")
+        label_axes(axes, _label(findings, across), _label(findings, up), "The Pareto front" if place == 1 else "")
     key(figure, list(entries))
     return figure
 

@@ -20,7 +20,7 @@ from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline, triangles
 from surrofem.report.drawing.symbols import draw_contact, seats_of
 from surrofem.report.fixture_figures import draw_cutter
-from surrofem.report.style import FONT, GREY, INK, MARKERS, RULE, SERIES, VERMILION, dress, key, new_figure, plain
+from surrofem.report.style import INK, MARKERS, RULE, SERIES, VERMILION, colour_bar, key, label_axes, new_figure, plain
 from surrofem.report.words import number, quantity, with_unit
 
 DISPLACEMENT = with_unit("Displacement", "um")
@@ -33,11 +33,6 @@ _FAILING: dict[str, Any] = {"color": VERMILION, "alpha": 0.1, "linewidth": 0}
 def largest_displacements(solution: Solution) -> np.ndarray:
     """By state, in um."""
     return np.sqrt([np.einsum("ij,ij->i", field, field).max() for field in solution.displacements])
-
-
-def worst_state(solution: Solution) -> int:
-    """The number of the state with the largest displacement, from 0."""
-    return int(largest_displacements(solution).argmax())
 
 
 def deformed_figure(solution: Solution, state: int | str | None = None) -> Figure:
@@ -58,7 +53,7 @@ def deformed_figure(solution: Solution, state: int | str | None = None) -> Figur
         draw_contact(drawing, seat._replace(start=seat.start + shift * seat.inward))
     title = f"{shown.name.capitalize()}: up to {quantity(largest, 'um')}, magnified {number(times)} times"
     drawing.finish(title if solution.holds else f"{title}\nNot physical: {plain(solution.fault, 60)}", below=0.6)
-    colour_key(drawing.figure, bands, DISPLACEMENT)
+    colour_bar(drawing.axes, bands, DISPLACEMENT, below=True)
     return drawing.figure
 
 
@@ -105,13 +100,6 @@ def band_levels(largest: float) -> np.ndarray:
     return np.asarray(MaxNLocator(16, steps=[1, 2, 2.5, 5, 10]).tick_values(0, largest or 1.0))
 
 
-def colour_key(figure: Figure, bands: ContourSet, label: str) -> None:
-    bar = figure.colorbar(bands, location="bottom", shrink=0.6, aspect=36, pad=0.03)
-    bar.set_label(label, fontsize=FONT, color=GREY)
-    bar.ax.tick_params(length=0, labelsize=FONT - 0.5, labelcolor=GREY)
-    bar.ax.spines[:].set_visible(False)
-
-
 def reactions_figure(solution: Solution) -> Figure:
     """Reactions, screw clamps' forces and slip margins at each position of the cutter. None may be below zero.
 
@@ -154,7 +142,7 @@ def _draw_margin(axes: Axes, margin: Margin, looks: dict[str, dict[str, Any]], e
         axes.axhspan(axes.get_ylim()[0], 0, **_FAILING)
     axes.grid(axis="y", color=RULE)
     title = f"Least: {quantity(force, 'N')} at {plain(contact, 20)} ({state})"
-    dress(axes, "", f"{margin.noun.capitalize()} (N)", title)
+    label_axes(axes, "", f"{margin.noun.capitalize()} (N)", title)
 
 
 def _require_valid(solution: Solution) -> None:
@@ -165,7 +153,7 @@ def _require_valid(solution: Solution) -> None:
 def _state_number(solution: Solution, state: int | str | None) -> int:
     names = list(solution.reactions.index)
     if state is None:
-        return worst_state(solution)
+        return int(largest_displacements(solution).argmax())
     if isinstance(state, str):
         if state not in names:
             raise InputError(f"there is no state '{state}'; {suggest(state, names)}")

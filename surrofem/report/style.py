@@ -1,11 +1,15 @@
 """The look that all figures share, and how they are saved."""
 
 import io
+import textwrap
 import warnings
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 
 from surrofem.core.errors import InputError
@@ -35,7 +39,7 @@ def plain(text: object, longest: int = _LONGEST_LABEL) -> str:
     return shortened(line, longest).replace("$", r"\$")
 
 
-def dress(axes: Axes, x_label: str, y_label: str, title: str = "") -> None:
+def label_axes(axes: Axes, x_label: str, y_label: str, title: str = "") -> None:
     """Label the axes and quieten their frame."""
     axes.set_xlabel(x_label, fontsize=FONT, color=GREY)
     axes.set_ylabel(y_label, fontsize=FONT, color=GREY)
@@ -60,6 +64,20 @@ def key(figure: Figure, entries: list[tuple[object, str]], columns: int = 4) -> 
         handletextpad=0.3,
         columnspacing=1.0,
     )
+
+
+def figure_title(figure: Figure, text: str) -> None:
+    lines = (textwrap.fill(line, 72, break_long_words=False) for line in text.splitlines())
+    figure.suptitle("\n".join(lines), x=0.01, ha="left", fontsize=FONT + 0.5, color=INK)
+
+
+def colour_bar(axes: Axes, colours: ScalarMappable, label: str, below: bool = False) -> Colorbar:
+    place: dict[str, Any] = {"location": "bottom", "shrink": 0.6} if below else {}
+    bar = axes.figure.colorbar(colours, ax=axes, aspect=36, pad=0.03, **place)
+    bar.set_label(label, fontsize=FONT, color=GREY)
+    bar.ax.tick_params(length=0, labelsize=FONT - 0.5, labelcolor=GREY)
+    bar.ax.spines[:].set_visible(False)
+    return bar
 
 
 def render(figure: Figure, kind: str) -> bytes:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import surrofem
 from surrofem.report.analysis_figures import analysis_figures
-from surrofem.report.text.analysis import analysis_text, findings
+from surrofem.report.text.analysis import analysis_text, conclusions
 from surrofem.study.cases import CASES
 
 # Table 3 of Leite, Campos Rubio, Mata Cabrera, Carrasco and Hanafi 2018 (doi:10.3390/polym10020143), whose
@@ -64,7 +64,7 @@ def test_longley_has_the_values_certified_by_nist():
     ]
     np.testing.assert_allclose(found.real[["coefficient", "error"]], certified, rtol=1e-11)
     assert found.scores["sd"] == pytest.approx(304.854073561965, rel=1e-11)
-    assert "move together" in " ".join(findings(found))
+    assert "move together" in " ".join(conclusions(found))
 
 
 def test_unbalanced_blocks_and_categories_agree_with_formulas():
@@ -111,7 +111,7 @@ def test_a_saddle_within_each_range_can_be_outside_the_tested_region():
     found = surrofem.analyze(measured(composite("ab", 2**0.5), "(a - 1.3)**2 - (b - 1.3)**2", 0), "y")
     assert [(one.nature, one.inside) for one in found.stationary] == [("saddle", False)]
     assert found.fit.noise == "exact" and found.coded["p"].isna().all()
-    said = " ".join(findings(found))
+    said = " ".join(conclusions(found))
     assert "saddle" not in said and "no peak or trough inside the tested region" in said
 
 
@@ -159,7 +159,7 @@ def test_outliers_stay_and_missing_rows_are_counted():
 
 def test_confounded_factors_and_rows_that_lift_off_are_told():
     table = measured(cube("abc").eval("d = a"), "a + b").assign(holds=[True] * 6 + [False] * 2)
-    text = " ".join(findings(surrofem.analyze(table, "y", list("abcd"))))
+    text = " ".join(conclusions(surrofem.analyze(table, "y", list("abcd"))))
     assert "d changes only along with a" in text and "6 of the 8 rows hold" in text
 
 
@@ -240,7 +240,7 @@ def test_a_list_of_terms_has_the_lack_of_fit_of_its_formula(terms, formula):
     np.testing.assert_allclose(found.coded["coefficient"], theirs.params)
     cells = smf.ols("y ~ C(cell)", table.assign(cell=table.groupby(list("abc")).ngroup())).fit()
     assert found.anova.loc["(lack of fit)", ["F", "p", "df"]].tolist() == pytest.approx(cells.compare_f_test(theirs))
-    assert ("c^2 may be a^2" in " ".join(findings(found))) == ("c^2" in terms)
+    assert ("c^2 may be a^2" in " ".join(conclusions(found))) == ("c^2" in terms)
 
 
 @pytest.mark.parametrize("levels", [[40, 80, 60], ["oil", "air", "mist"]])
@@ -248,7 +248,7 @@ def test_a_factor_that_changes_only_between_blocks_is_unknown_and_nothing_else(l
     plots = [cube("ab").assign(plot=plot, whole=levels[plot % 3], shift=plot % 3) for plot in range(6)]
     table = measured(pd.concat(plots, ignore_index=True), "a + 5 * shift")
     found = surrofem.analyze(table, "y", ["whole", "a", "b"], block="plot")
-    said = [sentence for sentence in findings(found) if "whole" in sentence]
+    said = [sentence for sentence in conclusions(found) if "whole" in sentence]
     assert said == ["whole changes only along with the blocks, so its own effect is unknown."]
     assert found.real["p"].filter(regex=r"^whole[^*]*$").isna().all()
     assert not any("whole" in axes.get_xlabel() for _, figure in analysis_figures(found) for axes in figure.axes)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.patches import FancyArrowPatch, Polygon
 from matplotlib.transforms import Bbox
 
-from surrofem.report.style import FONT, INK, WIDTH, dress, new_figure
+from surrofem.report.style import FONT, INK, WIDTH, label_axes, new_figure
 
 _ROOM = np.array([WIDTH * 72 - 50, 330.0])  # points that the axes may fill
 _MARGIN = np.array([110.0, 100.0])  # of which symbols and labels take about this much
@@ -56,7 +56,7 @@ class ScaleDrawing:
     def finish(self, title: str, below: float) -> None:
         """Label the axes, and leave `below` inches for a key."""
         box = self.axes.dataLim.padded(7 * self.point)
-        dress(self.axes, "x (mm)", "y (mm)")
+        label_axes(self.axes, "x (mm)", "y (mm)")
         if title:
             self.figure.suptitle(title, fontsize=FONT + 0.5, color=INK)
         self.axes.set(xlim=box.intervalx, ylim=box.intervaly)

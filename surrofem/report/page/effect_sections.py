@@ -3,8 +3,6 @@
 import itertools
 from collections.abc import Iterator
 
-import numpy as np
-
 from surrofem.report.analysis_figures import analysis_figures
 from surrofem.report.blocks import Block, Cell, Content, Gallery, bullets, code, fold, section, subheading, table
 from surrofem.report.explanation_figures import explanation_figures, surface_figure
@@ -27,7 +25,7 @@ def _analysis(analysis: Analysis, gallery: Gallery, first: bool) -> Iterator[Blo
     name = response_heading(analysis.response)
     yield subheading(name)
     places = list(analysis_text.stationary_points(analysis)) if len(analysis.stationary) > 2 else []
-    yield bullets(sentence for sentence in analysis_text.findings(analysis) if sentence not in places)
+    yield bullets(sentence for sentence in analysis_text.conclusions(analysis) if sentence not in places)
     figures = analysis_figures(analysis)
     yield from gallery.draw(itertools.islice(figures, int(first)), name)
     rows = (
@@ -35,7 +33,7 @@ def _analysis(analysis: Analysis, gallery: Gallery, first: bool) -> Iterator[Blo
             Cell(str(source), "strong" * bool(line["p"] < ALPHA)),
             number(line["df"], 12),
             *(number(line[column]) for column in ("sum_of_squares", "mean_square", "F")),
-            _p(line["p"]),
+            analysis_text.p_value(line["p"]),
         ]
         for source, line in analysis.anova.iterrows()
     )
@@ -45,10 +43,6 @@ def _analysis(analysis: Analysis, gallery: Gallery, first: bool) -> Iterator[Blo
     yield fold("The table of variance", [anova])
     yield fold("Plots of effects, residuals and the fitted surface", gallery.draw(figures, name))
     yield fold("Coefficients, aliases and any runs to add", [code("\n\n".join(analysis_text.details(analysis)))])
-
-
-def _p(p: float) -> str:
-    return "" if np.isnan(p) else "< 0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def explanations(findings: Findings) -> Content:

@@ -20,13 +20,13 @@ _MOST_INFLATION = 10
 _R2 = ("r2", "r2_predicted")
 _SCORES = ("Noise SD", "R2", "adjusted R2", "predicted R2")
 _PURPOSES = {
-    "aliases": "Runs that would part the aliased terms",
+    "aliases": "Runs that would separate the aliased terms",
     "curvature": "Runs that would show which factors curve",
     "noise": "Runs to repeat, to measure the noise",
 }
 
 
-def findings(analysis: Analysis) -> list[str]:
+def conclusions(analysis: Analysis) -> list[str]:
     """What a reader should take away, a sentence or two each."""
     parts = (_effects, _quality, _noise, _curvature, _aliases, _stationary, _rows, _cautions)
     return [sentence for part in parts for sentence in part(analysis)]
@@ -37,7 +37,7 @@ def analysis_text(analysis: Analysis) -> str:
     why = ", the richest up to quadratic that these runs support" if analysis.chosen else ""
     heading = f"{analysis.response}: {count(len(analysis.rows), 'row')}. Model: {analysis.model}{why}."
     wrapper = textwrap.TextWrapper(_WIDTH, "- ", "  ", break_long_words=False, break_on_hyphens=False)
-    return "\n\n".join(["\n".join([heading, *map(wrapper.fill, findings(analysis))]), *details(analysis)])
+    return "\n\n".join(["\n".join([heading, *map(wrapper.fill, conclusions(analysis))]), *details(analysis)])
 
 
 def details(analysis: Analysis) -> list[str]:
@@ -149,12 +149,12 @@ def _aliases(analysis: Analysis) -> Iterator[str]:
     yield (
         f"The plan cannot tell {count(len(analysis.aliases), 'term')} from others (aliases, listed below)"
         + (f": {_some(aliased)}." if aliased else ".")
-        + (f" It would take {count(runs, 'more run')} to part them." if runs else "")
+        + (f" It would take {count(runs, 'more run')} to separate them." if runs else "")
     )
 
 
 def stationary_points(analysis: Analysis) -> Iterator[str]:
-    """Those of the `findings` that place a stationary point, one for each combination of categories."""
+    """Those of the `conclusions` that place a stationary point, one for each combination of categories."""
     for found in filter(_worth_placing, analysis.stationary):
         start = f"With {_settings(found.held)}, the" if found.held else "The"
         value = f"{found.value:.5g} {analysis.unit}".strip()
@@ -192,7 +192,7 @@ def _rows(analysis: Analysis) -> Iterator[str]:
         )
         yield f"{count(len(outliers), 'suspected outlier')}, kept in the fit: {_some(named)}."
     if analysis.missing:
-        yield f"Left out for want of a response: {count(len(analysis.missing), 'row')} ({_some(analysis.missing)})."
+        yield f"Left out, as they have no response: {count(len(analysis.missing), 'row')} ({_some(analysis.missing)})."
     if "holds" in analysis.runs.table:
         holding = int(analysis.runs.table["holds"].eq(True).sum())
         rest = "; the others are not physical, and are fitted too" if holding < len(analysis.rows) else ""
@@ -233,7 +233,7 @@ def _table(title: str, table: pd.DataFrame, digits: int = 5) -> str:
     columns = [["", *map(str, table.index)]]
     for name, values in table.items():
         if tests and name == "p":
-            cells = ["" if math.isnan(p) else "<0.0001" if p < 0.0001 else f"{p:.4f}" for p in values]
+            cells = list(map(p_value, values))
         else:
             cells = [_cell(value, short.get(str(name), digits), "") for value in values]
         columns.append([str(name), *cells])
@@ -251,6 +251,11 @@ def _cell(value: float | str, digits: int = 5, missing: str = "undefined") -> st
 
 def _settings(values: Mapping[str, float | str]) -> str:
     return ", ".join(f"{name} = {_cell(value)}" for name, value in values.items())
+
+
+def p_value(p: float) -> str:
+    """For a table."""
+    return "" if math.isnan(p) else "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def _p(p: float) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from surrofem.core.expression import Expression
 from surrofem.core.wording import count
 from surrofem.optimize.objectives import Distance
-from surrofem.report.blocks import Point
+from surrofem.report.blocks import Remark
 from surrofem.report.findings import Findings
 from surrofem.report.fixture.text import contact_check, finish_check, model_limits
 from surrofem.report.text.models import printable_scores
@@ -56,13 +56,13 @@ def headline(findings: Findings) -> str:
     return f"The best {thing} found {f'{verb}s' if findings.confirmed else f'is predicted to {verb}'} {rest}."
 
 
-def trust(findings: Findings) -> list[Point]:
+def trust(findings: Findings) -> list[Remark]:
     """The grounds for the answer and its limits, the weightiest first."""
     parts = (_unconfirmed, _cautions, _tested, contact_check, finish_check, _requirements, _search, _surrogate)
     return [point for part in (*parts, _cross_validation, _later, model_limits) for point in part(findings)]
 
 
-def _unconfirmed(findings: Findings) -> Iterator[Point]:
+def _unconfirmed(findings: Findings) -> Iterator[Remark]:
     if findings.optimum is None or findings.confirmed or findings.goal is None:
         return
     spans = [
@@ -71,18 +71,18 @@ def _unconfirmed(findings: Findings) -> Iterator[Point]:
         if name in findings.goal.names and np.isfinite(high - low)
     ]
     expected = f" With 95 % confidence it gives {'; '.join(spans)}." if spans else ""
-    yield Point("warning", "This is a prediction.", f"Make a run at this setting before you rely on it.{expected}")
+    yield Remark("warning", "This is a prediction.", f"Make a run at this setting before you rely on it.{expected}")
     if findings.extrapolated:
-        yield Point(
+        yield Remark(
             "warning", "It is outside the tested region,", "where the surrogate and its interval may be far off."
         )
 
 
-def _cautions(findings: Findings) -> Iterator[Point]:
-    return (Point("warning", *words) for words in cautions(findings))
+def _cautions(findings: Findings) -> Iterator[Remark]:
+    return (Remark("warning", *words) for words in cautions(findings))
 
 
-def _tested(findings: Findings) -> Iterator[Point]:
+def _tested(findings: Findings) -> Iterator[Remark]:
     """Says so if a run that was made did better than the optimum is predicted to."""
     goal, trained = findings.goal, findings.trained
     if goal is None or trained is None or findings.optimum is None or findings.confirmed or findings.front is not None:
@@ -99,10 +99,10 @@ def _tested(findings: Findings) -> Iterator[Point]:
         place = int(np.where(better, costs, np.inf).argmin())
         value = quantity(goal.sign * costs[place], findings.unit(goal.objective.text))
         text = f"Row {runs.index[place]} of the table reached {value}. That may be noise, or a fault of the surrogate."
-        yield Point("note", "A run has already done better than this prediction.", text)
+        yield Remark("note", "A run has already done better than this prediction.", text)
 
 
-def _requirements(findings: Findings) -> Iterator[Point]:
+def _requirements(findings: Findings) -> Iterator[Remark]:
     if findings.goal is None or findings.optimum is None:
         return
     values = findings.best
@@ -114,25 +114,25 @@ def _requirements(findings: Findings) -> Iterator[Point]:
         if margin >= 0:
             tight = margin <= 1e-3 * max((abs(values[name]) for name in names), default=0)
             warning = " That leaves next to nothing to spare, so a small change can break it." if tight else ""
-            yield Point("good", f"It {meets} {constraint.text}:", f"{found}.{warning}")
+            yield Remark("good", f"It {meets} {constraint.text}:", f"{found}.{warning}")
         elif margin < 0:
-            yield Point("warning", f"It {misses} {constraint.text}", f"by {number(-margin)}: {found}.")
+            yield Remark("warning", f"It {misses} {constraint.text}", f"by {number(-margin)}: {found}.")
         else:
-            yield Point("warning", f"{constraint.text} cannot be checked,", "because the run gave no value for it.")
+            yield Remark("warning", f"{constraint.text} cannot be checked,", "because the run gave no value for it.")
 
 
-def _search(findings: Findings) -> Iterator[Point]:
+def _search(findings: Findings) -> Iterator[Remark]:
     if findings.optimum is None:
         return
     tried = f"The search compared {count(findings.optimum.evaluations, findings.subject)}"
     tried += "" if findings.confirmed else " on the surrogate"
     if findings.succeeded:
-        yield Point("note", "Best found, not proven best.", f"{tried}; others may do as well, or better.")
+        yield Remark("note", "Best found, not proven best.", f"{tried}; others may do as well, or better.")
     else:
-        yield Point("note", "Try wider ranges or looser requirements.", f"{tried}; this page shows the nearest miss.")
+        yield Remark("note", "Try wider ranges or looser requirements.", f"{tried}; this page shows the nearest miss.")
 
 
-def _surrogate(findings: Findings) -> Iterator[Point]:
+def _surrogate(findings: Findings) -> Iterator[Remark]:
     validation, goal, values = findings.validation, findings.goal, findings.best
     wanted = set() if goal is None else set().union(*(aim.names for aim, _ in goal.aims))
     known = list(findings.predicted or ()) if validation is None else list(validation.scores.index)
@@ -141,7 +141,7 @@ def _surrogate(findings: Findings) -> Iterator[Point]:
         if validation is not None:
             score = printable_scores(validation).loc[name]
             if not score["rows"]:
-                yield Point("warning", f"The surrogate of {_the(name)} is untested:", "no fresh run could be scored.")
+                yield Remark("warning", f"The surrogate of {_the(name)} is untested:", "no fresh run could be scored.")
                 continue
             relative = score["mean_relative_error"]
             miss = (
@@ -162,12 +162,12 @@ def _surrogate(findings: Findings) -> Iterator[Point]:
             sentences.append("The figures above are the solver's, and do not share this error.")
         if sentences:
             verdict = "is only a rough guide" if rough else "follows the solver"
-            yield Point(
+            yield Remark(
                 "warning" if rough else "good", f"The surrogate of {_the(name)} {verdict}.", " ".join(sentences)
             )
 
 
-def _cross_validation(findings: Findings) -> Iterator[Point]:
+def _cross_validation(findings: Findings) -> Iterator[Remark]:
     if findings.validation is not None or findings.trained is None or findings.trained.model.scores is None:
         return
     for name, score in findings.trained.model.scores.dropna(subset=["rmse", "mean_only_rmse"]).iterrows():
@@ -182,10 +182,10 @@ def _cross_validation(findings: Findings) -> Iterator[Point]:
             tone, verdict = (
                 ("good", "follows the runs") if score["r2"] >= _POOR_R2 else ("warning", "is only a rough guide")
             )
-        yield Point(tone, f"The surrogate of {_the(name)} {verdict}.", text)
+        yield Remark(tone, f"The surrogate of {_the(name)} {verdict}.", text)
 
 
-def _later(findings: Findings) -> Iterator[Point]:
+def _later(findings: Findings) -> Iterator[Remark]:
     if (later := findings.confirmation) is None:
         return
     scores = later.scores.dropna(subset="coverage")
@@ -193,7 +193,7 @@ def _later(findings: Findings) -> Iterator[Point]:
         inside = round((scores["rows"] * scores["coverage"]).sum())
         text = f"Of {count(total, 'measured value')}, {inside:,} fell inside the surrogate's 95 % intervals."
         tone = "note" if inside >= _POOR_COVERAGE * total else "warning"  # wide intervals are easy to hit
-        yield Point(tone, f"It was checked against {count(len(later.points), 'later run')}.", text)
+        yield Remark(tone, f"It was checked against {count(len(later.points), 'later run')}.", text)
 
 
 def _the(name: str) -> str:

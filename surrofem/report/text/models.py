@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from surrofem.core.wording import number, percent, without_round_off
+from surrofem.report.terminal import indented
 from surrofem.surrogate.trained import Trained
 from surrofem.surrogate.validation import Validation
 
@@ -33,8 +34,8 @@ def training_text(trained: Trained) -> str:
     for fitted, names in alike.items():
         lines.append(f"  {'Every response' if 1 < len(names) == len(model.units) else ', '.join(names)}: {fitted}")
     if trained.ranking is not None:
-        table = trained.ranking.rename(columns={"times_best": "times the best"}).rename_axis(None)
-        lines += ["Every model by RMS error, best first:", _indented(table.map(number, digits=3))]
+        table = trained.ranking.rename(columns={"times_best": "times the best"})
+        lines += ["Every model by RMS error, best first:", indented(table.map(number, digits=3))]
         lines += [f"Skipped {name}: {why}" for name, why in trained.skipped.items()]
     if model.scores is not None:
         lines += [f"Cross-validation ({trained.protocol}):", _table(model.scores)]
@@ -76,7 +77,7 @@ def remarks(validation: Validation, timed: bool = True) -> Iterator[str]:
 
 def _table(scores: pd.DataFrame) -> str:
     cells = {label: [_cell(key, value) for value in scores[key]] for key, label in _SHOWN.items() if key in scores}
-    return _indented(pd.DataFrame(cells, index=list(scores.index)).T)
+    return indented(pd.DataFrame(cells, index=list(scores.index)).T)
 
 
 def _cell(key: str, value: float) -> str:
@@ -85,7 +86,3 @@ def _cell(key: str, value: float) -> str:
     if key in _FRACTIONS:
         return percent(value, 3)
     return f"{value:,.0f}" if key == "rows" else number(value)
-
-
-def _indented(table: pd.DataFrame) -> str:
-    return "\n".join(f"  {line}" for line in table.to_string().splitlines())

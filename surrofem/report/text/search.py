@@ -7,6 +7,7 @@ import pandas as pd
 
 from surrofem.core.wording import count, number, percent
 from surrofem.report.findings import Findings
+from surrofem.report.terminal import indented
 from surrofem.surrogate.scoring.metrics import no_better_than_mean
 
 _MOST_OUTLIERS = 8
@@ -87,11 +88,7 @@ def _others(findings: Findings) -> Iterator[str]:
     if (designs := findings.alternatives) is not None and findings.goal is not None and len(designs) > 1:
         grid = findings.goal.method == "grid"
         yield "Along the front:" if findings.front is not None else "Ranked:" if grid else "Distinct good designs:"
-        yield _table(designs.head(10 if grid else 5))
+        yield indented(designs.head(10 if grid else 5), index=False)
     if findings.comparison is not None:
         yield f"Methods at equal budgets, on the {findings.compared_on}:"
-        yield _table(findings.comparison.summary)
-
-
-def _table(table: pd.DataFrame) -> str:
-    return table.to_string(index=False, float_format="{:.5g}".format)
+        yield indented(findings.comparison.summary, index=False)

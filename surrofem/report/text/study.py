@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from surrofem.report.findings import Findings
+from surrofem.report.terminal import indented
 
 
 def further_text(findings: Findings) -> Iterator[str]:
@@ -17,14 +18,14 @@ def further_text(findings: Findings) -> Iterator[str]:
     }
     if errors:
         best = f"; the best is {findings.best_trial}" if findings.best_trial else ""
-        yield f"Trials by cross-validated RMS error{best}:\n{_table(pd.DataFrame(errors).T)}"
+        yield f"Trials by cross-validated RMS error{best}:\n{indented(pd.DataFrame(errors).T)}"
     if rows := {one.name: one for one in findings.searches if one.optimum is not None}:
         table = pd.DataFrame(
             [(one.objective, one.solved_objective, "yes" if one.feasible else "no") for one in rows.values()],
             index=list(rows),
             columns=["predicted", "solved", "feasible"],
         )
-        yield f"The objective that each search of a model found:\n{_table(table.dropna(axis=1, how='all'))}"
+        yield f"The objective that each search of a model found:\n{indented(table.dropna(axis=1, how='all'))}"
     skipped: dict[str, list[str]] = {}
     for name, why in ((one.name, one.skipped) for group in (findings.trials, findings.searches) for one in group):
         skipped.setdefault(why, []).append(name)
@@ -34,9 +35,4 @@ def further_text(findings: Findings) -> Iterator[str]:
         labels = [f"{one.label} ({one.unit})" if one.unit else one.label for one in figures.itertuples()]
         table = figures[["published", "by_protocol", "honest"]].set_axis(labels)
         yield "Beside the paper (the report has the notes and assumptions):"
-        yield _table(table.set_axis(["paper", "ours, its way", "ours, honest"], axis=1))
-
-
-def _table(table: pd.DataFrame) -> str:
-    text = table.rename_axis(index=None, columns=None).to_string(float_format="{:.5g}".format, na_rep="-")
-    return "\n".join(f"  {line}" for line in text.splitlines())
+        yield indented(table.set_axis(["paper", "ours, its way", "ours, honest"], axis=1))
