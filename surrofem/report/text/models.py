@@ -69,7 +69,7 @@ def remarks(validation: Validation, timed: bool = True) -> Iterator[str]:
         )
     if validation.seconds is not None and timed:
         model, solver = (f"{number(1000 * validation.seconds[one], 3)} ms" for one in ("model", "solver"))
-        yield f"A point takes the model {model}, and the solver {solver}."
+        yield f"One prediction takes {model}, and one solver run {solver}."
     if validation.slower_than_solver:
         yield "The model is slower than the solver that it stands in for, so use the solver where you have it."
     yield from validation.warnings()
