@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surrofem.surrogate.bayes.learners import Auto
-from surrofem.surrogate.bayes.process import Blend, ModeProcess
+from surrofem.surrogate.bayes.process import Blend, Process
 from surrofem.surrogate.fields.learner import FieldModel
 from surrofem.surrogate.fields.predictor import FieldPredictor
 from surrofem.surrogate.learner import Predictor, Training
@@ -33,7 +33,7 @@ class FieldOrScalar(FieldModel):
             if np.abs(left_out[name] - compared.targets[:, 0]).max() <= EXACT * np.ptp(compared.targets):
                 continue
             rival = Auto().fit(compared, rng)
-            assert isinstance(rival, ModeProcess | Blend)
+            assert isinstance(rival, Process | Blend)
             # An error from n runs is uncertain by about 1 / sqrt(n) of itself. Within twice that, the field wins.
             if _error(compared, rival.left_out()) * np.exp(2 / np.sqrt(len(rows))) < _error(compared, left_out[name]):
                 scalars[name] = rival if len(rows) == len(data) else Auto().fit(alone, rng)
