@@ -41,7 +41,7 @@ def trial(study: Study, least: float, seed: int) -> dict[str, float]:
     assert study.file.optimize is not None
     start = time.process_time()
     with study.campaign(None, 1) as campaign:
-        found = adaptive_optimum(study, campaign, study.file.optimize, BUDGET, None, seed).optimum
+        found = adaptive_optimum(study.file, campaign, study.file.optimize, BUDGET, None, seed).optimum
     ours, middle = found.best[RESPONSE] if found.feasible else np.inf, time.process_time()
     peer = expected_improvement(study, BUDGET, seed)
     seconds = {"ours time": middle - start, "peer time": time.process_time() - middle}

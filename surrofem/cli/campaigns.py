@@ -37,7 +37,7 @@ def simulate(
     folder = output or opened.default_folder
     request = opened.request(plan, runs, until_holding, seed=seed, fields=fields, force=force)
     with opened.campaign(folder, workers, scheduler, progress=True, fresh=fresh) as campaign:
-        results = campaigns.simulate(opened, campaign, request)
+        results = campaigns.simulate(opened.file, campaign, request)
         counts, reasons = results.counts(), results.reasons()
         reuse = campaign.reuse_notes()
     lines = [f"{run_counts(counts)} Solved now: {campaign.solved:,}.", *_reason_lines(reasons), *opened.mesh_notes]

@@ -44,15 +44,16 @@ def fit(
     from surrofem.core.files import check_replaceable
     from surrofem.core.schema import parse
     from surrofem.report.text.models import training_text
-    from surrofem.study.models.fitting import read_material, train_on
+    from surrofem.study.models.fitting import train_on
+    from surrofem.study.models.from_table import read_training
     from surrofem.surrogate.spec import SurrogateSpec
 
     keys = {"model": model, "options": _values(option), "tune": _values(grid) or tune, "folds": folds}
     keys |= {"tuner": tuner, "tuner_budget": tuner_budget}
     spec = parse(SurrogateSpec, keys | {"paper_folds": paper_folds, "paper_split": paper_split, "repeats": repeats})
     check_replaceable(output, force)
-    material = read_material(table, response, factor, sheet, spec, seed, block)
-    trained = train_on(material, spec, seed, progress=True)
+    training = read_training(table, response, factor, sheet, spec, seed, block)
+    trained = train_on(training, spec, seed, progress=True)
     trained.model.save(output, force)
     lines = [training_text(trained), *factor_advice(trained.model.notes), f"Wrote {output}."]
     show(trained.summary() | {"file": str(output)}, "\n".join(lines), as_json)
@@ -67,7 +68,7 @@ def predict(
     force: Force = False,
 ) -> None:
     """Add predictions, 95 % intervals and an extrapolation flag to a table."""
-    from surrofem.study.models.fitting import predict_file
+    from surrofem.study.predictions import predict_file
     from surrofem.surrogate.model import load_model
     from surrofem.surrogate.scoring.metrics import no_better_than_mean
 
@@ -97,13 +98,13 @@ def validate(
     from surrofem.core.files import check_replaceable
     from surrofem.core.tables import check_table_path, write_table
     from surrofem.report.text.models import validation_text
-    from surrofem.study.models import validating
+    from surrofem.study import validation
 
     if output is not None:
         check_table_path(output)
         check_replaceable(output, force)
     solving = {"runs": runs, "folder": store, "workers": workers, "scheduler": scheduler}
-    found = validating.validate(model, against, response, factor, sheet=sheet, seed=seed, progress=True, **solving)
+    found = validation.validate(model, against, response, factor, sheet=sheet, seed=seed, progress=True, **solving)
     if output is not None:
         write_table(found.points, output, force)
     show(found.summary(), validation_text(found) + (f"\nWrote {output}." if output else ""), as_json)

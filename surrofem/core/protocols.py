@@ -12,9 +12,6 @@ from surrofem.core.fields import FieldLayout
 
 DEFAULT_SEED = 0
 
-MARGINS = ("min_reaction_N", "slip_margin_N", "min_clamp_force_N")
-"""The responses of a fixture that must not be negative for a layout to hold."""
-
 Advance = Callable[[int], None]
 """Told how many more units of work are done."""
 

@@ -17,9 +17,9 @@ TRIED = 256  # layouts, of which the best is judged
 MOST_NODES = 30_000
 
 
-def settled_simulator(spec: FixtureSpec, space: Space) -> tuple[FixtureSimulator, str]:
-    """The simulator and, if the default mesh was judged, a sentence on that. It follows from the study file alone."""
-    simulator, note = FixtureSimulator(spec), ""
+def settled_simulator(spec: FixtureSpec, space: Space) -> FixtureSimulator:
+    """The simulator, with a note if the default mesh was judged. It follows from the study file alone."""
+    simulator = FixtureSimulator(spec)
     check_plausible(spec, space)
     simulator.check()
     if spec.mesh.model_fields_set <= {"element"}:
@@ -28,7 +28,8 @@ def settled_simulator(spec: FixtureSpec, space: Space) -> tuple[FixtureSimulator
         if refine > 1:
             mesh = spec.mesh.model_copy(update={"refine": Expression(refine)})
             simulator = FixtureSimulator(spec.model_copy(update={"mesh": mesh}))
-    return simulator, note
+        simulator.notes = (note,)
+    return simulator
 
 
 def _good_layout(simulator: FixtureSimulator, space: Space) -> Solution | None:

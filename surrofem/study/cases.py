@@ -7,9 +7,9 @@ from pathlib import Path
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.files import atomic, blame_unreadable, check_folder
+from surrofem.study.file.study_file import STUDY_FILE
 
 CASES = Path(__file__).parent.parent / "cases"
-STUDY_FILE = "study.toml"
 
 log = logging.getLogger("surrofem")
 

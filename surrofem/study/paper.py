@@ -1,7 +1,6 @@
 """A paper's figures beside ours: by the paper's protocol, and by honest validation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,9 +39,9 @@ def check_figures(file: StudyFile, sources: Sources) -> None:
                 _LOOKUPS[figure.kind](figure, sources, where)
 
 
-def with_paper(file: StudyFile, sources: Sources) -> Findings:
+def compare_paper(file: StudyFile, sources: Sources) -> Paper | None:
     if (spec := file.paper) is None:
-        return sources.findings
+        return None
     rows = []
     for where, figure in figures(file):
         with blame(file.path):
@@ -50,7 +49,7 @@ def with_paper(file: StudyFile, sources: Sources) -> Findings:
         values = figure.published, figure.scale * ours.by_protocol, figure.scale * ours.honest
         rows.append((figure.label, figure.unit, *values, f"{figure.note} {ours.note}".strip()))
     table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[2:5], float))
-    return replace(sources.findings, paper=Paper(spec.citation, spec.doi, spec.notes, table))
+    return Paper(spec.citation, spec.doi, spec.notes, table)
 
 
 def _score(figure: FigureSpec, sources: Sources, where: str) -> Ours:

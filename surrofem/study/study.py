@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import pandas as pd
 
-from surrofem.core.errors import InputError, blame, suggest
-from surrofem.core.factors import Space
-from surrofem.core.names import fold
+from surrofem.core.errors import InputError, blame
 from surrofem.core.protocols import DEFAULT_SEED, Simulator
 from surrofem.core.schema import parse
 from surrofem.core.tables import given_table
-from surrofem.doe.plans import reach
 from surrofem.doe.spec import CLASSICAL, DesignSpec
 from surrofem.fem.spec.fixture import FixtureSpec
-from surrofem.study.cases import STUDY_FILE, find_study
-from surrofem.study.file.study_file import StudyFile, read_study
-from surrofem.study.runs.plans import Sheet, make_sheet
+from surrofem.study.cases import find_study
+from surrofem.study.file.reading import read_study
+from surrofem.study.file.simulators import make_simulator
+from surrofem.study.file.study_file import StudyFile
+from surrofem.study.runs.plans import PlannedRuns, make_sheet
 
 if TYPE_CHECKING:
     from surrofem.core.dataset import Dataset
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
     from surrofem.optimize.spec import OptimizeSpec
     from surrofem.report.findings import Findings
     from surrofem.study.runs.campaigns import Request
-    from surrofem.study.search.listing import ListingCampaign
+    from surrofem.study.runs.listing import ListingCampaign
     from surrofem.surrogate.model import Surrogate
     from surrofem.surrogate.validation import Validation
 
@@ -49,36 +48,19 @@ class Study:
 
     def __init__(self, file: StudyFile, reference: str) -> None:
         self.file, self.space, self.reference = file, file.space, reference
-        self.name = file.path.resolve().parent.name if file.path.name == STUDY_FILE else file.path.stem
-        self.default_folder = Path(f"{self.name}-results")
-        self._mesh_note = ""
+        self.name, self.default_folder = file.name, Path(f"{file.name}-results")
 
     def __repr__(self) -> str:
         return f"Study({self.reference!r}, factors={list(self.space)})"
 
     @cached_property
     def simulator(self) -> Simulator:
-        spec = self.file.simulator
-        with blame(self.file.path):
-            if spec is None:
+        file = self.file
+        with blame(file.path):
+            if file.simulator is None:
                 raise InputError("it has no [simulator] section, so there is nothing to solve.")
-            if isinstance(spec, FixtureSpec):
-                from surrofem.fem.defaults import settled_simulator
-                from surrofem.fem.spec.plausible import check_used
-
-                in_goal = self.file.optimize.names if self.file.optimize else set()
-                check_used(spec, self.space, in_goal.union(*(one.names for one in self.file.constraints)))
-                fixture, self._mesh_note = settled_simulator(spec, self.space)
-                return fixture
-            from surrofem.campaign.external.simulator import ExternalSimulator
-            from surrofem.campaign.folders import FolderSimulator
-
-            units = {name: response.unit for name, response in self.file.responses.items()}
-            reductions = {name: one.reduction for name, one in self.file.responses.items() if one.reduction}
-            required = [name for name in units if name not in reductions]
-            external = ExternalSimulator(spec, self.file.path.parent, list(self.space), required)
-            whole = [name for name, factor in self.space.items() if factor.whole]
-            return FolderSimulator(external, units, whole, reductions)
+            in_goal = set[str]().union(*(one.names for one in (file.optimize, *file.constraints) if one))
+            return make_simulator(file.simulator, file.path.parent, self.space, file.responses, in_goal)
 
     @property
     def fixture(self) -> "FixtureSimulator":
@@ -90,13 +72,7 @@ class Study:
     @property
     def mesh_notes(self) -> tuple[str, ...]:
         """What was chosen for a fixture whose file leaves the mesh open; otherwise nothing."""
-        return (self._mesh_note,) if self.simulator and self._mesh_note else ()
-
-    @cached_property
-    def reach(self) -> Space:
-        """The ranges that runs may lie in: wider than `space` only if axial points were asked to leave it."""
-        with blame(self.file.path):
-            return reach(self.space, self.file.design)
+        return tuple(self.simulator.notes)
 
     def design(self, runs: int | None = None, seed: int = DEFAULT_SEED, augment: Table | None = None) -> pd.DataFrame:
         """The plan of `[design]` in real units, after the runs of `augment` if given.
@@ -114,15 +90,15 @@ class Study:
         stream: bool = False,
         folder: str | Path | None = None,
         workers: int | None = None,
-    ) -> Sheet:
+    ) -> PlannedRuns:
         """The same plan with its diagnostics. An outside solver's narrowing trials are stored in `folder`."""
         design, rows = self._design(runs), STREAMED_VALUES // max(len(self.space), 1) if stream else None
         if augment is not None and runs is None and design.kind in CLASSICAL:
             design = design.model_copy(update={"runs": None})  # the file's number is that of the first block
         if design.narrow is None:
-            return make_sheet(self, design, seed, None, augment, rows)
-        with self.campaign(None if isinstance(self.file.simulator, FixtureSpec) else folder, workers) as campaign:
-            sheet = make_sheet(self, design, seed, campaign, augment, rows)
+            return make_sheet(self.file, design, seed, None, augment, rows)
+        with self.campaign(None if self.simulator.cost.repeatable else folder, workers) as campaign:
+            sheet = make_sheet(self.file, design, seed, campaign, augment, rows)
         for note in campaign.reuse_notes():
             logging.getLogger("surrofem").info(note)
         return sheet
@@ -143,7 +119,7 @@ class Study:
         fresh: bool = False,
     ) -> "ListingCampaign":
         """The simulator with its workers and a folder's store, to use in a `with` block."""
-        from surrofem.study.search.listing import ListingCampaign
+        from surrofem.study.runs.listing import ListingCampaign
 
         folder = None if folder is None else Path(folder)
         return ListingCampaign(self.simulator, self.space, folder, workers, scheduler, progress, fresh=fresh)
@@ -156,7 +132,7 @@ class Study:
             raise InputError("a given plan has its own runs; leave out the number of runs and until-holding.")
         source = None if isinstance(table, pd.DataFrame) else table
         if table is not None:
-            table = self.reach.select(*given_table(table, "the table"))
+            table = self.file.reach.select(*given_table(table, "the table"))
         return Request(self._design(runs, until_holding), table, source=source, **options)
 
     def simulate(
@@ -188,10 +164,10 @@ class Study:
         with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
             if folder is None and not (table is None and request.design.until_holding):
                 if (plan := request.table) is None:
-                    plan = pd.concat(make_sheet(self, request.design, seed, campaign).blocks, ignore_index=True)
+                    plan = pd.concat(make_sheet(self.file, request.design, seed, campaign).blocks, ignore_index=True)
                 solved = campaign.evaluate(plan, label="Simulating").table
             else:
-                results = campaigns.simulate(self, campaign, request)
+                results = campaigns.simulate(self.file, campaign, request)
                 solved = results.table()
                 if results.differences is not None:
                     solved.attrs["differences"] = results.differences
@@ -199,22 +175,9 @@ class Study:
                 solved.attrs["reuse"] = tuple(reuse)
         return solved.set_axis(table.index) if isinstance(table, pd.DataFrame) else solved
 
-    def point(self, values: Mapping[str, Any], space: Space | None = None) -> dict[str, Any]:
-        """One value for every factor, checked against the bounds. A `space` stands in for the study's own."""
-        space = space or self.space
-        for name in values:
-            if fold(name) not in map(fold, space):
-                raise InputError(f"{self.file.path} has no factor '{name}'; {suggest(name, space)}")
-            if not pd.api.types.is_scalar(values[name]):
-                raise InputError(f"give one value for {name}, not {values[name]!r}.")
-        if missing := [name for name in space if fold(name) not in map(fold, values)]:
-            raise InputError(f"give a value for every factor; missing: {', '.join(missing)}.")
-        row = space.select(pd.DataFrame([values]), "the given values")
-        return {name: row[name].tolist()[0] for name in row}
-
     def solve(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Solution":
         """One fixture layout in full: its verdict, and the reactions and displacements of every state."""
-        point = self.point({**(values or {}), **named})
+        point = self.file.point({**(values or {}), **named})
         with blame(self.file.path):
             return self.fixture.solve(point)
 
@@ -223,11 +186,18 @@ class Study:
         with blame(self.file.path):
             return self.fixture.assess(solution, estimate_error)
 
+    def _in_full(self, best: Mapping[str, Any]) -> dict[str, Any]:
+        """The `solution` and `assessment` of an optimum, if it is a fixture's layout."""
+        if not isinstance(self.file.simulator, FixtureSpec):
+            return {}
+        solution = self.solve({name: best[name] for name in self.space})
+        return {"solution": solution, "assessment": None if solution.reason else self.assess(solution)}
+
     def dataset(self, seed: int = DEFAULT_SEED) -> "Dataset":
         """The runs that `[data]` names. The `seed` matters only to those sampled from a network."""
         from surrofem.study.runs.measured import study_runs
 
-        return study_runs(self.file, self.reach if self.space else None, seed)
+        return study_runs(self.file, seed)
 
     def validate(
         self,
@@ -257,7 +227,7 @@ class Study:
             Outdated(campaign.folder, (), EVERY_OUTPUT if campaign.retired() else (), False, campaign, [model]),
         ):
             plan = validating.stored_plan(campaign)
-            found = validating.against_solver(self, campaign, model, responses, runs, seed, plan)
+            found = validating.against_solver(self.file, campaign, model, responses, runs, seed, plan)
         if found is None:
             raise InputError(f"{self.file.path}: the model was trained on every allowed point, so none is fresh.")
         return replace(found, notes=(*found.notes, *campaign.reuse_notes()))
@@ -284,14 +254,18 @@ class Study:
 
         A `model` is searched in place of the solver, which then confirms. Works in memory unless given a folder.
         """
-        from surrofem.study.pipeline import optimize_alone
+        from surrofem.study.job import Job
+        from surrofem.study.optimize_alone import optimize_alone
 
         with (
             nullcontext()
             if self.file.simulator is None
             else self.campaign(folder, workers, scheduler, progress, fresh) as campaign
         ):
-            return optimize_alone(self, campaign, None if folder is None else Path(folder), keys, model, seed, force)
+            job = Job(self.file, self.reference, seed, force, self._in_full)
+            return optimize_alone(
+                job, campaign, None if folder is None else Path(folder), self.goal(**keys), keys, model
+            )
 
     def run(
         self,
@@ -305,10 +279,12 @@ class Study:
         progress: bool = False,
     ) -> "Findings":
         """The whole line, from the plan to the report. The folder defaults to `NAME-results`."""
+        from surrofem.study.job import Job
         from surrofem.study.pipeline import run_line, run_measured
 
         folder = Path(folder or self.default_folder)
+        job = Job(self.file, self.reference, seed, force, self._in_full, workers, progress)
         if self.file.data is not None:
-            return run_measured(self, folder, seed, force, workers, progress)
+            return run_measured(job, folder)
         with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
-            return run_line(self, campaign, seed, force, workers)
+            return run_line(job, campaign)

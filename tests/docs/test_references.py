@@ -12,7 +12,8 @@ import surrofem
 from surrofem.cli import app
 from surrofem.doe.spec import DesignSpec
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.file.study_file import SIMULATORS, _Outline
+from surrofem.study.file.reading import _Outline
+from surrofem.study.file.simulators import SIMULATORS
 from surrofem.surrogate.registry import LEARNERS, find
 from surrofem.surrogate.spec import SurrogateSpec
 

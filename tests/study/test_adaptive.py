@@ -43,7 +43,7 @@ def study_with(folder, body, factors=SQUARE, goal='minimize = "f"', arguments="x
 
 def adapt(study, budget, batch=None, folder=None, workers=1, **more):
     with study.campaign(folder, workers) as campaign:
-        return adaptive_optimum(study, campaign, study.file.optimize, budget, batch, 0, **more), campaign.solved
+        return adaptive_optimum(study.file, campaign, study.file.optimize, budget, batch, 0, **more), campaign.solved
 
 
 @pytest.mark.parametrize("gain", [-30, -3, 0, 2])
@@ -105,9 +105,10 @@ def test_a_killed_search_resumes_to_the_same_runs_and_solves_none_twice(tmp_path
     whole = adapt(study_with(tmp_path / "whole", body), 17, 3, workers=2)[0]
     study, log, out = study_with(tmp_path / "cut", body), tmp_path / "cut" / "log", tmp_path / "out"
     script = (
-        "import os, sys, pathlib, surrofem; from surrofem.study.adaptive import adaptive_optimum\n"
+        "import os, sys, pathlib, surrofem; from surrofem.study.search.adaptive import adaptive_optimum\n"
         "pathlib.Path(sys.argv[3]).write_text(str(os.getpid())); study = surrofem.load(sys.argv[1])\n"
-        "with study.campaign(sys.argv[2], 1) as one: adaptive_optimum(study, one, study.file.optimize, 17, 3, 0)"
+        "with study.campaign(sys.argv[2], 1) as one: "
+        "adaptive_optimum(study.file, one, study.file.optimize, 17, 3, 0)"
     )
     subprocess.run([sys.executable, "-c", script, study.file.path, out, f"{log}.stop"], capture_output=True, timeout=90)
     before = log.read_text(encoding="utf-8").splitlines()

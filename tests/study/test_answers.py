@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import surrofem
-from surrofem.study.search.evaluators import with_holds
+from surrofem.study.predictions import with_holds
 
 STUDY = """
 [factors]
@@ -58,7 +58,11 @@ def test_solve_names_what_lifts_or_slips(cli, write):
 
 def test_a_prediction_that_slips_does_not_hold(write):
     table = pd.DataFrame({"min_reaction_N": [5, 5, -1], "slip_margin_N": [1, -1, 1]})
-    assert with_holds(table, surrofem.load(write(COARSE, ROUGH)))["holds"].tolist() == [True, False, False]
+    assert with_holds(table, surrofem.load(write(COARSE, ROUGH)).simulator.margins)["holds"].tolist() == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_a_chance_of_holding_constrains_a_shorter_search(cli, write):

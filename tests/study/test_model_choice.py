@@ -5,10 +5,8 @@ import pandas as pd
 import pytest
 
 import surrofem
-from surrofem.report.findings import Findings
-from surrofem.study.models import fitting
-from surrofem.study.models import training_data as material
-from surrofem.study.models.trials import with_models
+from surrofem.study.models import fitting, training_data
+from surrofem.study.models.trials import fit_models
 from surrofem.surrogate.learner import Learner, Predictor
 from surrofem.surrogate.models.polynomial import ResponseSurface
 
@@ -76,7 +74,7 @@ def test_repeated_runs_of_a_noisy_solver_do_not_vouch_for_the_field(tmp_path):
 
 def test_a_scalar_model_learns_from_runs_whose_fields_do_not_fit(tmp_path, monkeypatch):
     spot(tmp_path).simulate(folder=tmp_path / "out", runs=64, fields=True, workers=1)
-    monkeypatch.setattr(material, "FIELD_BYTES", 8 * 401 * 32)
+    monkeypatch.setattr(training_data, "FIELD_BYTES", 8 * 401 * 32)
     model = surrofem.fit(tmp_path / "out", "Tmax", folds=2)
     model.save(tmp_path / "model.sfm")
     assert model.scores.loc["Tmax", "rows"] == 64 and errors(surrofem.load_model(tmp_path / "model.sfm"))["Tmax"] < 0.4
@@ -151,7 +149,7 @@ def test_the_best_trial_is_scored_with_its_choice(tmp_path):
         table.to_csv(tmp_path / "runs.csv", index=False)
         study = surrofem.load(tmp_path / "study.toml")
         dataset = study.dataset(0)
-        found = with_models(study.file, material.Material(dataset), Findings("", dataset.space, {}, ""), 0, 1, False)
+        found = fit_models(study.file, training_data.TrainingData(dataset), 0, 1, False)
         own = next(one.trained for one in found.trials if one.name == found.best_trial)
         assert found.trained.model.predictors is own.model.predictors
         scores = found.trained.model.scores.loc["y"]

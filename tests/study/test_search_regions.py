@@ -14,7 +14,7 @@ import surrofem
 from surrofem.campaign.campaign import Campaign
 from surrofem.core.errors import InputError
 from surrofem.core.expression import Constraint
-from surrofem.study.search.evaluators import Solver
+from surrofem.study.search.counted_solver import CountedSolver
 
 
 def measured(table, goal='maximize = "y"'):
@@ -159,7 +159,7 @@ def test_a_search_fits_the_model_that_the_study_names(cli, keys, flat):
     study = solved(
         "", dict.fromkeys("ab", "low = 0, high = 2"), "(a - 1)**2 + b", f'{keys}\n[optimize]\nminimize = "y"'
     )
-    solver = Solver(study, Campaign(study.simulator, study.space, workers=1), study.goal(), None)
+    solver = CountedSolver(study.file, Campaign(study.simulator, study.space, workers=1), study.goal(), None)
     solver.solve(grid(a=(0, 1, 2), b=(0, 1, 2)))
     said = solver.surrogate(study.goal(), 0).predict(grid(a=(0, 1, 2), b=(0,))).y_predicted
     assert said.tolist() == pytest.approx([2 / 3] * 3 if flat else [1, 0, 1], abs=1e-6)

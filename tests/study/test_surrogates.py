@@ -7,8 +7,8 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import surrofem
-from surrofem.study.models import fitting
-from surrofem.study.models import training_data as material
+from surrofem.study import predictions
+from surrofem.study.models import fitting, training_data
 from surrofem.surrogate import registry
 
 DEFORMATION = "max_deformation_um"
@@ -43,7 +43,7 @@ def test_fit_gives_the_mean_only_error_and_labels_a_papers_protocol(cli):
 
 
 def test_predict_streams_and_keeps_every_column(cli, monkeypatch):
-    monkeypatch.setattr(fitting, "PREDICTED_ROWS", 7)
+    monkeypatch.setattr(predictions, "PREDICTED_ROWS", 7)
     surrofem.fit(runs(), "y", ["a", "b"], "polynomial").save("model.sfm")
     runs(30, 1).assign(label="x").iloc[:, ::-1].to_csv("new.csv", index=False)
     assert cli("predict", "model.sfm", "new.csv", "-o", "out.csv", "--json").json["rows"] == 30
@@ -117,7 +117,7 @@ def test_fresh_points_on_steps_avoid_training_and_keep_to_constraints(tmp_path):
 def test_a_folder_brings_its_fields_up_to_the_limit(plate, tmp_path, monkeypatch):
     study = surrofem.load(plate())
     study.simulate(folder=tmp_path / "out", runs=64, fields=True)
-    monkeypatch.setattr(material, "FIELD_BYTES", 600_000)
+    monkeypatch.setattr(training_data, "FIELD_BYTES", 600_000)
     trained = surrofem.train(tmp_path / "out")
     assert trained.name == "field" and 32 <= len(trained.dataset.table) < 64
     scalar = surrofem.fit(tmp_path / "out", DEFORMATION, model="gp")

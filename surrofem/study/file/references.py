@@ -1,18 +1,15 @@
 """Checking the names by which a study's sections refer to one another, before any long work."""
 
 from collections.abc import Collection, Iterator
-from typing import TYPE_CHECKING
 
 from surrofem.core.errors import InputError, blame, suggest
 from surrofem.core.factors import Space
 from surrofem.core.terms import model_terms
 from surrofem.study.file.sections import BEST, OPTIMUM, SURROGATE, FigureSpec
+from surrofem.study.file.study_file import StudyFile
 from surrofem.study.file.tuners import tuner_of
 from surrofem.surrogate.registry import make_learner
 from surrofem.surrogate.scoring.metrics import ERRORS
-
-if TYPE_CHECKING:
-    from surrofem.study.file.study_file import StudyFile
 
 ANOVA_VALUES = ("F", "p", "df", "sum_of_squares", "mean_square")
 SEARCH_VALUES = ("objective", "evaluations")
@@ -23,7 +20,7 @@ def among(name: str, known: Collection[str], where: str, what: str) -> None:
         raise InputError(f"{where}: there is no {what} '{name}'; {suggest(name, known)}")
 
 
-def check_references(file: "StudyFile") -> None:
+def check_references(file: StudyFile) -> None:
     """What can be checked from the file alone."""
     trials = [one.name for one in file.each_trial]
     _distinct([*trials, *(one.name for one in file.imports)], (SURROGATE, BEST), "trials and imports")
@@ -47,7 +44,7 @@ def check_references(file: "StudyFile") -> None:
         _check_figure(file, figure, where, models)
 
 
-def check_columns(file: "StudyFile", space: Space, responses: Collection[str]) -> None:
+def check_columns(file: StudyFile, space: Space, responses: Collection[str]) -> None:
     """What needs the factors and responses, which a table or a solver may be the first to name."""
     for at, trial in enumerate(file.trials, 1):
         for name in trial.responses:
@@ -87,7 +84,7 @@ def check_columns(file: "StudyFile", space: Space, responses: Collection[str]) -
             among(figure.value, [*SEARCH_VALUES, *space, *responses], f"{where}.value", "value")
 
 
-def figures(file: "StudyFile") -> Iterator[tuple[str, FigureSpec]]:
+def figures(file: StudyFile) -> Iterator[tuple[str, FigureSpec]]:
     """The paper's figures, each with its key path."""
     for at, figure in enumerate(file.paper.figures if file.paper else (), 1):
         yield f"paper.figures[{at}]", figure
@@ -99,7 +96,7 @@ def _distinct(names: list[str], reserved: Collection[str], where: str) -> None:
             raise InputError(f"{where}: the name '{name}' is taken; give each its own.")
 
 
-def _check_methods(file: "StudyFile") -> None:
+def _check_methods(file: StudyFile) -> None:
     lists = {f"imports[{at}]": one.methods or () for at, one in enumerate(file.imports, 1)}
     if "methods" in file.explain.model_fields_set:
         lists["explain"] = file.explain.methods
@@ -112,7 +109,7 @@ def _check_methods(file: "StudyFile") -> None:
         raise InputError("explain.row: only shap explains one row; add that method, or leave out the row.")
 
 
-def _check_figure(file: "StudyFile", figure: FigureSpec, where: str, models: list[str]) -> None:
+def _check_figure(file: StudyFile, figure: FigureSpec, where: str, models: list[str]) -> None:
     if figure.metric is not None:
         among(figure.metric, ERRORS, f"{where}.metric", "metric")
         among(figure.trial, models, f"{where}.trial", "trial")

@@ -1,7 +1,7 @@
 """What a surrogate learns from: a table of runs and, from a campaign, as many of their fields as fit in memory."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from surrofem.core.errors import blame
 from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import random_stream
+from surrofem.surrogate.model import FORMAT_1_MARGINS
 
 FIELD_BYTES = 320_000_000  # of fields to learn from
 LEAST_FIELD_RUNS, AMPLE_FIELD_RUNS = 32, 256
@@ -20,7 +21,7 @@ FIELD_WORTH = 16  # a run with its fields teaches about as much as this many wit
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingData:
     """`fields` are row for row with the dataset's table, and empty unless they give some of its responses."""
 
     dataset: Dataset
@@ -28,6 +29,7 @@ class Material:
     layout: FieldLayout | None = None
     deterministic: bool = False  # rows with the same settings are copies of one solver run
     every_run: Dataset | None = None  # if `dataset` lacks some: those that failed, or whose fields are not at hand
+    margins: Collection[str] = FORMAT_1_MARGINS  # a table does not record its own, so the names must tell
 
 
 def most_field_runs(values: int) -> int:
@@ -48,14 +50,14 @@ def field_runs(offered: np.ndarray, runs: int, values: int, seed: int) -> np.nda
     return np.sort(random_stream(seed, "fields").choice(offered, count, replace=False))
 
 
-def campaign_material(
+def campaign_training(
     results: Results,
     responses: Sequence[str] | None,
     factors: Sequence[str] | None,
     fields: bool,
     seed: int,
     space: Space | None = None,
-) -> Material:
+) -> TrainingData:
     """A campaign's runs, with their `fields` if these are wanted, stored and of use."""
     source, units = str(results.store.folder), results.manifest["units"]
     table, names = results.table(), results.runs.responses
@@ -70,9 +72,10 @@ def campaign_material(
     left = (f"{name} is not modelled: fewer than half of the runs gave it." for name in rare)
     units = {name: units.get(name) or unit for name, unit in dataset.responses.items()}
     dataset = replace(dataset, responses=units, source=source, notes=(*dataset.notes, *left))
-    layout, deterministic = results.field_layout(), not results.manifest["noisy"]
+    layout, margins = results.field_layout(), results.manifest.get("margins", FORMAT_1_MARGINS)
+    bare = TrainingData(dataset, deterministic=not results.manifest["noisy"], margins=margins)
     if not fields or layout is None or not set(layout.reductions) & set(units):
-        return Material(dataset, deterministic=deterministic)
+        return bare
 
     places = results.places[results.places >= 0]
     ok = results.runs.status(places) == OK
@@ -83,9 +86,10 @@ def campaign_material(
     if not shapes or not len(rows):
         why = "too few of them are stored, or fit in memory" if shapes else "none is stored; simulate with --fields"
         note = f"The fields are not used: {why}."
-        return Material(replace(dataset, notes=(*dataset.notes, note)), deterministic=deterministic)
+        return replace(bare, dataset=replace(dataset, notes=(*dataset.notes, note)))
     notes, every_run = dataset.notes, dataset if len(rows) < len(ok) else None
     if len(rows) < ok.sum():
         notes = (*notes, f"The fields are learnt from {len(rows):,} of the {ok.sum():,} runs.")
     dataset = replace(dataset, table=dataset.table.iloc[rows], notes=notes)
-    return Material(dataset, results.runs.fields(places[rows], shapes), layout, deterministic, every_run)
+    arrays = results.runs.fields(places[rows], shapes)
+    return replace(bare, dataset=dataset, fields=arrays, layout=layout, every_run=every_run)

@@ -1,7 +1,7 @@
 """Further models of the same runs, each fitted and scored on its own so that workers cannot change the result."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -13,7 +13,7 @@ from surrofem.study.file.sections import BEST, SURROGATE, TrialSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.file.tuners import tuner_of
 from surrofem.study.models.fitting import CHOSEN_INSIDE, USING_FIELDS, learning, shared_folds, train_on, try_all
-from surrofem.study.models.training_data import Material
+from surrofem.study.models.training_data import TrainingData
 from surrofem.surrogate.model import scored
 from surrofem.surrogate.registry import QUICK, make_learner
 from surrofem.surrogate.scoring.metrics import no_better_than_mean
@@ -22,38 +22,42 @@ from surrofem.surrogate.spec import ALL, SurrogateSpec
 from surrofem.surrogate.trained import Trained
 
 
-def with_models(
-    file: StudyFile,
-    material: Material,
-    findings: Findings,
-    seed: int,
-    workers: int | None,
-    progress: bool,
-    validate: bool = True,
-) -> Findings:
-    """Add the trials and the study's own surrogate, which may be one of them."""
+@dataclass(frozen=True)
+class Models:
+    """The study's surrogate and its trials."""
+
+    trained: Trained
+    trials: tuple[Trial, ...]
+    best_trial: str
+    notes: tuple[str, ...] = ()
+
+
+def fit_models(
+    file: StudyFile, training: TrainingData, seed: int, workers: int | None, progress: bool, validate: bool = True
+) -> Models:
+    """The trials and the study's own surrogate, which may be one of them."""
     with blame(file.path):
-        trials = tuple(_run_trials(file.each_trial, material, seed, workers, progress))
+        trials = tuple(_run_trials(file.each_trial, training, seed, workers, progress))
     best = _best(trials)
     if best and BEST in (file.chosen, *(figure.trial for figure in (file.paper.figures if file.paper else ()))):
-        trials = _with_choice_scored(file.each_trial, trials, best, material, seed)
-    findings = replace(findings, trials=trials, best_trial=best)
+        trials = _with_choice_scored(file.each_trial, trials, best, training, seed)
     if file.chosen is None:
-        return replace(findings, trained=train_on(material, file.surrogate, seed, None, validate, progress))
-    name, trained = model_named(findings, file.chosen)
+        return Models(train_on(training, file.surrogate, seed, None, validate, progress), trials, best)
+    name, trained = _trial_named(trials, best, file.chosen)
     if trained is None:
-        fallback = train_on(material, SurrogateSpec(), seed, None, validate, progress)
         note = f"The default model is the surrogate, because the trial '{name}' was skipped."
-        return replace(findings, trained=fallback, notes=(*findings.notes, note))
-    return replace(findings, trained=trained)
+        return Models(train_on(training, SurrogateSpec(), seed, None, validate, progress), trials, best, (note,))
+    return Models(trained, trials, best)
 
 
-def model_named(findings: Findings, name: str) -> tuple[str, Trained | None]:
+def model_named(models: Models | Findings, name: str) -> tuple[str, Trained | None]:
     """The name that a reference stands for, and its model unless that was skipped."""
-    if name == SURROGATE:
-        return name, findings.trained
-    found = findings.best_trial or name if name == BEST else name
-    trained = next((trial.trained for trial in findings.trials if trial.name == found), None)
+    return (name, models.trained) if name == SURROGATE else _trial_named(models.trials, models.best_trial, name)
+
+
+def _trial_named(trials: Sequence[Trial], best: str, name: str) -> tuple[str, Trained | None]:
+    found = best or name if name == BEST else name
+    trained = next((trial.trained for trial in trials if trial.name == found), None)
     return found, (trained and trained.as_best) or trained if name == BEST else trained
 
 
@@ -64,11 +68,11 @@ def surrogate_specs(file: StudyFile) -> list[SurrogateSpec]:
     return [one for one in file.each_trial if (not one.baseline if file.chosen == BEST else one.name == file.chosen)]
 
 
-def settled_spec(specs: Sequence[SurrogateSpec], material: Material, seed: int) -> SurrogateSpec:
+def settled_spec(specs: Sequence[SurrogateSpec], training: TrainingData, seed: int) -> SurrogateSpec:
     """The one model that `surrogate_specs` come to on these runs, for a search, which reports no scores."""
     plain = [spec.model_copy(update={"paper_folds": None, "paper_split": None}) for spec in specs]
     if plain[0].model == ALL:
-        name = standing(try_all(material, plain[0], seed, tuner_of(plain[0]), False)[0]).index[0]
+        name = standing(try_all(training, plain[0], seed, tuner_of(plain[0]), False)[0]).index[0]
         tuning = {} if make_learner(name).grid else {"tune": False, "tuner": None, "tuner_budget": None}
         return plain[0].model_copy(update={"model": name, "folds": None, **tuning})
     if not isinstance(plain[0], TrialSpec):
@@ -76,12 +80,12 @@ def settled_spec(specs: Sequence[SurrogateSpec], material: Material, seed: int) 
     trials = [
         spec.model_copy(update={"responses": (), "baseline": False}) for spec in plain if isinstance(spec, TrialSpec)
     ]
-    best = _best(list(_run_trials(trials, material, seed, 1, False)))
+    best = _best(list(_run_trials(trials, training, seed, 1, False)))
     return next((spec.model_copy(update={"folds": None}) for spec in trials if spec.name == best), SurrogateSpec())
 
 
 def _run_trials(
-    specs: Sequence[TrialSpec], material: Material, seed: int, workers: int | None, progress: bool
+    specs: Sequence[TrialSpec], training: TrainingData, seed: int, workers: int | None, progress: bool
 ) -> Iterator[Trial]:
     if not specs:
         return
@@ -89,9 +93,9 @@ def _run_trials(
 
     if workers is not None and workers < 1:
         raise InputError(f"workers must be at least 1, not {workers}.")
-    folds = shared_folds(material)
+    folds = shared_folds(training)
     jobs = (
-        delayed(_try)(spec.model_copy(update={"folds": spec.folds or folds}), _part(material, spec), seed)
+        delayed(_try)(spec.model_copy(update={"folds": spec.folds or folds}), _part(training, spec), seed)
         for spec in specs
     )
     slow = sum(bool(spec.tune or spec.tuner or spec.model not in QUICK) for spec in specs)  # these repay a process
@@ -105,19 +109,19 @@ def _run_trials(
             yield trial
 
 
-def _part(material: Material, spec: TrialSpec) -> Material:
+def _part(training: TrainingData, spec: TrialSpec) -> TrainingData:
     """What one trial learns from."""
-    dataset = material.dataset
+    dataset = training.dataset
     if spec.responses:
         dataset = replace(dataset, responses={name: dataset.responses[name] for name in spec.responses})
-    material = replace(material, dataset=dataset)
-    return material if spec.model in USING_FIELDS else replace(material, fields={}, layout=None)
+    training = replace(training, dataset=dataset)
+    return training if spec.model in USING_FIELDS else replace(training, fields={}, layout=None)
 
 
-def _try(spec: TrialSpec, material: Material, seed: int) -> Trial:
+def _try(spec: TrialSpec, training: TrainingData, seed: int) -> Trial:
     trial = Trial(spec.name, spec.model, spec.tuner or "", spec.baseline)
     try:
-        return replace(trial, trained=train_on(material, spec, seed))
+        return replace(trial, trained=train_on(training, spec, seed))
     except MissingExtraError as error:
         return replace(trial, skipped=str(error))
     except InputError as error:
@@ -125,18 +129,18 @@ def _try(spec: TrialSpec, material: Material, seed: int) -> Trial:
 
 
 def _with_choice_scored(
-    specs: Sequence[TrialSpec], trials: Sequence[Trial], best: str, material: Material, seed: int
+    specs: Sequence[TrialSpec], trials: Sequence[Trial], best: str, training: TrainingData, seed: int
 ) -> tuple[Trial, ...]:
     """The trials, of which the `best` also has the scores of picking a best one inside each fold."""
     candidates, winner = {}, next(trial.trained for trial in trials if trial.name == best)
     for spec, trial in zip(specs, trials, strict=True):
         if not trial.baseline and trial.trained is not None and trial.trained.predicted is not None:
-            learner, sets = learning(_part(material, spec), spec, spec.model, tuner_of(spec))
+            learner, sets = learning(_part(training, spec), spec, spec.model, tuner_of(spec))
             candidates[trial.name] = Candidate(learner, sets, trial.trained.predicted)
     assert winner is not None and winner.model.scores is not None
     shared = [name for name in winner.model.responses if all(name in one.predicted for one in candidates.values())]
     with threadpool_limits(1):
-        predicted = candidates[best].predicted | choice_held_out(candidates, material.dataset, shared, seed)
+        predicted = candidates[best].predicted | choice_held_out(candidates, training.dataset, shared, seed)
     model = scored(winner.model, candidates[best].sets, predicted, seed)
     assert model.scores is not None
     outdated = set(no_better_than_mean(winner.model.scores))

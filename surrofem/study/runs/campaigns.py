@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,12 +23,10 @@ from surrofem.core.protocols import DEFAULT_SEED
 from surrofem.core.tables import write_table
 from surrofem.doe.plans import NESTED, start_plan
 from surrofem.doe.spec import SPREAD, DesignSpec
+from surrofem.study.file.study_file import StudyFile
+from surrofem.study.runs.listing import ListingCampaign
 from surrofem.study.runs.outdated import EVERY_OUTPUT, MODEL, RESULTS, Outdated
 from surrofem.study.runs.plans import planned_space
-from surrofem.study.search.listing import ListingCampaign
-
-if TYPE_CHECKING:
-    from surrofem.study.study import Study
 
 LEAST_HOLDING_SHARE = 1e-3
 
@@ -45,30 +43,29 @@ class Request:
     source: str | Path | None = None  # the file that `table` came from
 
 
-def simulate(study: "Study", campaign: ListingCampaign, request: Request) -> Results:
+def simulate(file: StudyFile, campaign: ListingCampaign, request: Request) -> Results:
     """`finish_plan`, after which the folder has only those earlier outputs that are still true."""
     folder, earlier = campaign.folder, campaign.current_manifest()
     with Outdated(folder, [RESULTS], EVERY_OUTPUT, request.force, campaign, [request.source]) as old:
-        results = finish_plan(study, campaign, request)
-        if folder and earlier and "search" not in earlier and earlier.get("study") == study.file.text:
+        results = finish_plan(file, campaign, request)
+        if folder and earlier and "search" not in earlier and earlier.get("study") == file.text:
             same = (old.place / RESULTS).is_file() and filecmp.cmp(old.place / RESULTS, folder / RESULTS, False)
             old.restore(None if same else [MODEL])
     return results
 
 
-def finish_plan(study: "Study", campaign: Campaign, request: Request) -> Results:
+def finish_plan(file: StudyFile, campaign: Campaign, request: Request) -> Results:
     """Finish the plan in the campaign's store, and write `results.csv` if the campaign has a folder."""
     path = campaign.folder and campaign.folder / RESULTS
-    if request.fields and study.simulator.field_layout() is None:
-        raise InputError(
-            f"{study.file.path}: its factors change the mesh, so its runs have no fields in common to store."
-        )
+    if request.fields and campaign.simulator.field_layout() is None:
+        raise InputError(f"{file.path}: its factors change the mesh, so its runs have no fields in common to store.")
     design = request.design
     if request.fields and campaign.folder and (request.table is not None or design.kind in SPREAD):
-        _check_room(study, campaign.folder, design.spread_runs if request.table is None else len(request.table))
+        runs = design.spread_runs if request.table is None else len(request.table)
+        _check_room(campaign.folder, runs, campaign.simulator.field_values())
     if request.table is None and design.until_holding:
-        design = design.model_copy(update={"runs": _runs_until_holding(study, campaign, request)})
-    results = _run(study, campaign, request, design, request.fields)
+        design = design.model_copy(update={"runs": _runs_until_holding(file, campaign, request)})
+    results = _run(file, campaign, request, design, request.fields)
     if path:
         try:
             write_table((block.table for block in results.blocks()), path, request.force)
@@ -77,10 +74,9 @@ def finish_plan(study: "Study", campaign: Campaign, request: Request) -> Results
     return results
 
 
-def _check_room(study: "Study", folder: Path, runs: int) -> None:
-    """Refuse displacement fields that would fill the disk. What the folder holds may be some of them already."""
-    layout = study.simulator.field_layout()
-    needed = runs * sum(16 * mask.size for mask in (layout.masks.values() if layout else ()))  # two doubles a node
+def _check_room(folder: Path, runs: int, values: int) -> None:
+    """Refuse fields, of so many `values` a run, that would fill the disk. The folder may hold some of them already."""
+    needed = runs * values * np.dtype(float).itemsize
     free = shutil.disk_usage(folder).free
     if needed > free and needed > free + sum(path.stat().st_size for path in folder.rglob("*.parquet")):
         raise InputError(
@@ -89,25 +85,25 @@ def _check_room(study: "Study", folder: Path, runs: int) -> None:
         )
 
 
-def provenance(study: "Study", seed: int) -> dict[str, Any]:
+def provenance(file: StudyFile, seed: int) -> dict[str, Any]:
     """What a manifest says of the command that wrote it."""
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "study": study.file.text,
+        "study": file.text,
         "seed": seed,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     }
 
 
-def _run(study: "Study", campaign: Campaign, request: Request, design: DesignSpec, fields: bool) -> Results:
-    about = provenance(study, request.seed)
+def _run(file: StudyFile, campaign: Campaign, request: Request, design: DesignSpec, fields: bool) -> Results:
+    about = provenance(file, request.seed)
     if request.table is not None:
         return campaign.run([request.table], about, None, fields)
 
-    space, constraints = planned_space(study, design, request.seed, campaign), study.file.constraints
+    space, constraints = planned_space(file, design, request.seed, campaign), file.constraints
 
     def blocks() -> Iterator[pd.DataFrame]:
-        with blame(study.file.path):
+        with blame(file.path):
             yield from start_plan(space, design, request.seed, BLOCK, "plan", constraints).blocks
 
     factors = [[name, factor.model_dump(exclude={"unit"}, exclude_none=True)] for name, factor in space.items()]
@@ -123,13 +119,13 @@ def _run(study: "Study", campaign: Campaign, request: Request, design: DesignSpe
 _LIBRARIES = ("surrofem", "numpy", "scipy", "pandas", "scikit-fem")
 
 
-def _runs_until_holding(study: "Study", campaign: Campaign, request: Request) -> int:
+def _runs_until_holding(file: StudyFile, campaign: Campaign, request: Request) -> int:
     """The length of the shortest plan in which the requested number of rows hold."""
     wanted = runs = request.design.spread_runs
     if request.design.kind not in NESTED:
-        raise InputError(f"{study.file.path}: design.until_holding needs a plan that can go on: {' or '.join(NESTED)}.")
+        raise InputError(f"{file.path}: design.until_holding needs a plan that can go on: {' or '.join(NESTED)}.")
     while True:
-        results = _run(study, campaign, request, request.design.model_copy(update={"runs": runs}), False)
+        results = _run(file, campaign, request, request.design.model_copy(update={"runs": runs}), False)
         holds = results.runs.holds(results.places)
         good = np.flatnonzero(results.runs.status(results.places) == 0 if holds is None else holds)
         if len(good) >= wanted:

@@ -14,6 +14,7 @@ from surrofem.core.reading.columns import numbers
 from surrofem.core.tables import read_table
 from surrofem.study.file.references import among
 from surrofem.study.file.study_file import StudyFile
+from surrofem.study.predictions import modelled
 
 _PUBLISHED = re.compile("_paper_prediction", re.IGNORECASE)
 
@@ -32,8 +33,9 @@ class Published:
         return table.join(self.values.add_suffix("_predicted"))
 
 
-def study_runs(file: StudyFile, space: Space | None, seed: int) -> Dataset:
-    """The runs that `[data]` names, within the study's `space` if it has one."""
+def study_runs(file: StudyFile, seed: int) -> Dataset:
+    """The runs that `[data]` names, within the study's factors if it has any."""
+    space = file.reach if file.space else None
     if (data := file.data) is None:
         raise InputError(f"{file.path} has no [data] section.")
     if data.table is None:
@@ -71,7 +73,6 @@ def later_runs(path: Path, dataset: Dataset) -> tuple[pd.DataFrame, pd.DataFrame
 
 
 def _sampled(file: StudyFile, space: Space | None, seed: int) -> Dataset:
-    from surrofem.study.search.evaluators import modelled
     from surrofem.surrogate.networks.importing import import_network
 
     data = file.data

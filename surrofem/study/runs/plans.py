@@ -19,14 +19,14 @@ from surrofem.doe.plans import make_plan, start_plan
 from surrofem.doe.settings import extremes
 from surrofem.doe.spec import CLASSICAL, DesignSpec
 from surrofem.optimize.judge import Judge
+from surrofem.study.file.study_file import StudyFile
 
 if TYPE_CHECKING:
     from surrofem.campaign.campaign import Campaign
-    from surrofem.study.study import Study
 
 
 @dataclass(frozen=True)
-class Sheet:
+class PlannedRuns:
     """A run sheet in blocks that can be read once, and the function that works out its diagnostics."""
 
     runs: int
@@ -34,42 +34,42 @@ class Sheet:
     diagnose: Callable[[], dict[str, Any]]
 
 
-def planned_space(study: "Study", design: DesignSpec, seed: int, campaign: "Campaign") -> Space:
+def planned_space(file: StudyFile, design: DesignSpec, seed: int, campaign: "Campaign") -> Space:
     """The ranges that the plan covers. If `design` narrows them, the campaign solves the trials."""
-    goal = study.file.optimize
+    goal = file.optimize
     if design.narrow is None or goal is None:
-        return study.space
-    with blame(study.file.path):
+        return file.space
+    with blame(file.path):
         spec = DesignSpec(kind="random", runs=design.narrow.trials)
-        points = make_plan(study.space, spec, seed, "trials", study.file.constraints)
+        points = make_plan(file.space, spec, seed, "trials", file.constraints)
         trials = campaign.evaluate(points, label="Trials").table
-        return narrowed(study.space, trials, Judge(goal)(trials)[:, 1], design.narrow.best)
+        return narrowed(file.space, trials, Judge(goal)(trials)[:, 1], design.narrow.best)
 
 
-def narrowing_facts(study: "Study", design: DesignSpec, space: Space) -> dict[str, Any]:
+def narrowing_facts(file: StudyFile, design: DesignSpec, space: Space) -> dict[str, Any]:
     """The diagnostics of a plan whose `space` was narrowed."""
-    if space is study.space or design.narrow is None:
+    if space is file.space or design.narrow is None:
         return {}
     return {"narrowed": {name: extremes(space[name]) for name in space.numeric}, "narrowing_runs": design.narrow.trials}
 
 
 def make_sheet(
-    study: "Study",
+    file: StudyFile,
     design: DesignSpec,
     seed: int,
     campaign: "Campaign | None" = None,
     augment: pd.DataFrame | str | Path | None = None,
     rows: int | None = None,
-) -> Sheet:
+) -> PlannedRuns:
     """The plan, after the rows of `augment` if given. A simulator's plan comes in blocks of about `rows`."""
-    file, physical = study.file, study.file.simulator is None
-    made, existing = (None, None) if augment is None else _runs_made(study, augment)
-    space = study.space if campaign is None else planned_space(study, design, seed, campaign)
+    physical = file.simulator is None
+    made, existing = (None, None) if augment is None else _runs_made(file, augment)
+    space = file.space if campaign is None else planned_space(file, design, seed, campaign)
     with blame(file.path):
         whole = physical or made is not None
         plan = start_plan(space, design, seed, None if whole else rows, "plan", file.constraints, existing)
         first = pd.concat(plan.blocks, ignore_index=True) if whole else next(plan.blocks)
-        new = _numbered(study, first, design, seed) if physical else first
+        new = _numbered(file, first, design, seed) if physical else first
     runs = plan.runs + (0 if made is None else len(made))
 
     def blocks() -> Iterator[pd.DataFrame]:
@@ -82,29 +82,29 @@ def make_sheet(
         with blame(file.path):
             table = pd.concat([existing, first], ignore_index=True)
             found = diagnose(table, space, design, runs, file.constraints, made is not None) | plan.facts
-        found["notes"] = [*found.get("notes", ()), *_notes(study, design, first, found)]
-        found |= narrowing_facts(study, design, space)
+        found["notes"] = [*found.get("notes", ()), *_notes(file, design, first, found)]
+        found |= narrowing_facts(file, design, space)
         return found | ({} if made is None else {"new_runs": plan.runs})
 
-    return Sheet(runs, blocks(), diagnostics)
+    return PlannedRuns(runs, blocks(), diagnostics)
 
 
-def _runs_made(study: "Study", table: pd.DataFrame | str | Path) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _runs_made(file: StudyFile, table: pd.DataFrame | str | Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The table as it is, and its factors."""
     source = "the table" if isinstance(table, pd.DataFrame) else str(table)
     made = table.reset_index(drop=True) if isinstance(table, pd.DataFrame) else read_table(Path(table))
     if made.empty:
         raise InputError(f"{source} has no runs to augment.")
-    return made, study.reach.select(made, source)
+    return made, file.reach.select(made, source)
 
 
-def _numbered(study: "Study", plan: pd.DataFrame, design: DesignSpec, seed: int) -> pd.DataFrame:
-    for name in (*study.space, *study.file.responses):
+def _numbered(file: StudyFile, plan: pd.DataFrame, design: DesignSpec, seed: int) -> pd.DataFrame:
+    for name in (*file.space, *file.responses):
         if fold(name) in ("run", "block"):
             raise InputError(f"a run sheet has a column '{fold(name)}' of its own; give '{name}' another name.")
     if design.randomize:
         plan = plan.iloc[random_stream(seed, "order").permutation(len(plan))].reset_index(drop=True)
-    sheet = plan.reindex(columns=["run", *plan, *study.file.responses])
+    sheet = plan.reindex(columns=["run", *plan, *file.responses])
     sheet["run"] = np.arange(1, len(plan) + 1)
     return sheet
 
@@ -132,8 +132,8 @@ def _after(labels: pd.Series, numbers: pd.Series) -> pd.Series:
     return numbers if pd.api.types.is_numeric_dtype(labels) else numbers.astype(str)
 
 
-def _notes(study: "Study", design: DesignSpec, plan: pd.DataFrame, found: dict[str, Any]) -> Iterator[str]:
-    space = study.space
+def _notes(file: StudyFile, design: DesignSpec, plan: pd.DataFrame, found: dict[str, Any]) -> Iterator[str]:
+    space = file.space
     if design.axial == "outside":
         beyond = [name for name in space.numeric if not plan[name].between(*space[name].bounds).all()]
         if beyond:
@@ -143,5 +143,5 @@ def _notes(study: "Study", design: DesignSpec, plan: pd.DataFrame, found: dict[s
     if found.get("residual_df") == 0 and not found["not_estimable"]:
         cure = "centre_runs or replicates" if design.kind in CLASSICAL else "runs"
         yield f"The model uses up every run, so its error cannot be estimated; add {cure}."
-    if study.file.simulator is None and not study.file.responses:
+    if file.simulator is None and not file.responses:
         yield "Name the responses under [responses] to get their columns."

@@ -1,7 +1,6 @@
 """Adaptive search of a study's solver: a small plan, then fit, propose and solve until the budget is spent."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,6 @@ from surrofem.core.expression import Constraint
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import random_stream
 from surrofem.doe.spread.space_filling import spread_plan
-from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.optimize.acquisition import among_factors
 from surrofem.optimize.adaptive import default_batch, first_plan_size, propose
 from surrofem.optimize.judge import Judge
@@ -21,12 +19,10 @@ from surrofem.optimize.merit import COST
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
+from surrofem.study.file.study_file import StudyFile
 from surrofem.study.models.trials import surrogate_specs
-from surrofem.study.search.adaptive_runs import Runs, forecast_of
+from surrofem.study.search.adaptive_runs import AdaptiveRuns, forecast_of
 from surrofem.surrogate.model import Surrogate
-
-if TYPE_CHECKING:
-    from surrofem.study.study import Study
 
 MAX_BUDGET = 1000
 PREDICTED = "predicted:"  # before a response's name, in the columns of a round's points
@@ -45,7 +41,7 @@ class Adapted:
 
 
 def adaptive_optimum(
-    study: "Study",
+    file: StudyFile,
     campaign: Campaign,
     goal: OptimizeSpec,
     budget: int,
@@ -60,23 +56,23 @@ def adaptive_optimum(
         raise InputError(f"the budget of an adaptive search is from 1 to {MAX_BUDGET:,} runs, not {budget:,}.")
     if batch is not None and batch < 1:
         raise InputError(f"a batch has at least 1 run, not {batch}.")
-    search = _Search(study, campaign, goal, budget, batch, seed, known, model)
+    search = _Search(file, campaign, goal, budget, batch, seed, known, model)
     runs, rounds = search.runs, []
     with progress_bar("Searching", budget, campaign.progress) as advance:
         while search.spent < budget and len(points := runs.remembered(search.next_points)):
             rounds.append(points.set_axis(pd.RangeIndex(len(runs.table), len(runs.table) + len(points))))
-            runs.solve(points[list(study.space)])
+            runs.solve(points[list(file.space)])
             advance(len(points))
             if not (runs.table["status"] == "ok").any() and search.spent >= min(budget, 2 * search.first):
                 break
     table = runs.table
     if not (table["status"] == "ok").any():
         raise SurrofemError(f"no run of the search could be solved; the commonest reason: {table['reason'].mode()[0]}.")
-    optimum = replace(best_of(table, study.space, goal), evaluations=search.spent)
+    optimum = replace(best_of(table, file.space, goal), evaluations=search.spent)
     ends = np.array([one.index[-1] for one in rounds], dtype=int)
     best = np.minimum.accumulate(Judge(goal)(table)[:, COST])[ends]
     history = {"evaluations": ends + 1 - search.known, "best": goal.sign * np.where(np.isinf(best), np.nan, best)}
-    return Adapted(replace(optimum, history=pd.DataFrame(history)), _predicted(study, rounds, optimum), table)
+    return Adapted(replace(optimum, history=pd.DataFrame(history)), _predicted(file, rounds, optimum), table)
 
 
 class _Search:
@@ -84,7 +80,7 @@ class _Search:
 
     def __init__(
         self,
-        study: "Study",
+        file: StudyFile,
         campaign: Campaign,
         goal: OptimizeSpec,
         budget: int,
@@ -93,23 +89,23 @@ class _Search:
         known: pd.DataFrame | None,
         model: Surrogate | None,
     ) -> None:
-        self._study, self._goal, self._budget, self._seed = study, goal, budget, seed
-        margins = study.file.simulator.margins if isinstance(study.file.simulator, FixtureSpec) else []
+        self._file, self._goal, self._budget, self._seed = file, goal, budget, seed
+        margins = campaign.simulator.margins
         least = f"min({', '.join(margins)})" if len(margins) > 1 else "".join(margins)
         self._holding = Constraint(f"{least} >= 0") if margins else None
-        self.known, self.first = 0 if known is None else len(known), first_plan_size(len(study.space), budget)
+        self.known, self.first = 0 if known is None else len(known), first_plan_size(len(file.space), budget)
         self._batch = batch or default_batch(budget - max(self.first - self.known, 0))
         limits = [*goal.subject_to, *([self._holding] if self._holding else [])]
         wanted = set(goal.objective.names).union(*(one.names for one in limits))
-        self._model = model if model is not None and wanted <= {*model.responses, *study.space} else None
-        factors = [[name, factor.model_dump(exclude={"unit"})] for name, factor in study.space.items()]
+        self._model = model if model is not None and wanted <= {*model.responses, *file.space} else None
+        factors = [[name, factor.model_dump(exclude={"unit"})] for name, factor in file.space.items()]
         goals = {name: one.model_dump(mode="json") for name, one in goal.goals.items()}
         aim = [goal.objective.text, goal.sign, goals, [one.text for one in limits]]
         given = None if self._model is None else [f"{x:.6g}" for x in self._model.values(self._model.examples[:4]).flat]
         recipe = [factors, aim, budget, self._batch, int(seed), self.known, given]
-        self.runs = Runs(campaign, goal, wanted, surrogate_specs(study.file), recipe)
+        self.runs = AdaptiveRuns(campaign, goal, wanted, surrogate_specs(file), recipe)
         if known is not None and len(known):
-            self.runs.adopt(known, cheap=bool(margins))
+            self.runs.adopt(known)
 
     @property
     def spent(self) -> int:
@@ -117,7 +113,7 @@ class _Search:
 
     def next_points(self) -> pd.DataFrame:
         """The factors, and what the model predicts there."""
-        space, table, left = self._study.space, self.runs.table, self._budget - self.spent
+        space, table, left = self._file.space, self.runs.table, self._budget - self.spent
         rng = random_stream(self._seed, f"adaptive {self.spent}")
         model = None if self.spent else self._model
         if model is None and len(table) < self.first and len(plan := self._plan(min(self.first - len(table), left))):
@@ -132,17 +128,17 @@ class _Search:
 
     def _plan(self, count: int) -> pd.DataFrame:
         """A Latin hypercube, less the settings that it repeats."""
-        space, rng = self._study.space, random_stream(self._seed, "adaptive plan")
-        with blame(self._study.file.path):
+        space, rng = self._file.space, random_stream(self._seed, "adaptive plan")
+        with blame(self._file.path):
             [plan] = spread_plan(space, "lhs", count, rng, count, among_factors(self._goal.subject_to, list(space)))
         made = self.runs.table[list(space)]
         return plan[~pd.concat([made, plan]).duplicated().to_numpy()[len(made) :]].reset_index(drop=True)
 
 
-def _predicted(study: "Study", rounds: list[pd.DataFrame], optimum: Optimum) -> dict[str, float] | None:
+def _predicted(file: StudyFile, rounds: list[pd.DataFrame], optimum: Optimum) -> dict[str, float] | None:
     for points in rounds:
         for row in points.to_dict("records"):
-            if all(row[name] == optimum.best[name] for name in study.space):
-                said = {name.removeprefix(PREDICTED): row[name] for name in points if name not in study.space}
+            if all(row[name] == optimum.best[name] for name in file.space):
+                said = {name.removeprefix(PREDICTED): row[name] for name in points if name not in file.space}
                 return said or None
     return None

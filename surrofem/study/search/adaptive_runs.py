@@ -21,7 +21,7 @@ from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import ranking
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.models.fitting import FIELD, USING_FIELDS, is_default, train_on
-from surrofem.study.models.training_data import Material, most_field_runs
+from surrofem.study.models.training_data import TrainingData, most_field_runs
 from surrofem.study.models.trials import settled_spec
 from surrofem.surrogate.fields.choice import FieldOrScalar
 from surrofem.surrogate.learner import Predictor, Training
@@ -34,7 +34,7 @@ DECIDING = {"model", "options", "tune", "tuner", "tuner_budget", "folds"}  # the
 BITS = 28  # of a result that the model sees; round-off lies below them
 
 
-class Runs:
+class AdaptiveRuns:
     """`table` has every run so far, in order."""
 
     def __init__(
@@ -60,11 +60,11 @@ class Runs:
         self._earlier = self._store and self._store.runs(campaign.fingerprint, *names)
         self.table = pd.DataFrame(columns=[*self._space, "status"])
 
-    def adopt(self, known: pd.DataFrame, cheap: bool) -> None:
-        """Begin with runs that were made before. Only a `cheap` solver is asked again for fields that are not kept."""
+    def adopt(self, known: pd.DataFrame) -> None:
+        """Begin with runs that were made before. Only repeatable ones are solved again for fields that are not kept."""
         self.table = known.reset_index(drop=True)
         rows = np.flatnonzero(self.table["status"] == "ok")
-        if self._arrays and not cheap:
+        if self._arrays and not self._campaign.simulator.cost.repeatable:
             stored = rows[:0]
             if self._earlier:
                 stored = rows[self._earlier.has_fields(self._places(self.table.iloc[rows]))]
@@ -72,8 +72,7 @@ class Runs:
                 rows = stored
             else:
                 self._arrays, self._reduced = set(), []
-        masks = self._layout.masks.values() if self._layout and self._arrays else ()
-        rows = self._instructive(rows, 2 * sum(mask.size for mask in masks))
+        rows = self._instructive(rows, self._campaign.simulator.field_values() if self._arrays else 0)
         points = self.table.iloc[rows][list(self._space)]
         self._keep(rows, self._campaign.evaluate(points, True).fields if self._arrays and len(rows) else {})
 
@@ -118,11 +117,11 @@ class Runs:
             return partial(_ends, FieldOrScalar(wanted=tuple(self._wanted)).fit(data, rng), data.responses, self._space)
         deciding = tuple(rows[: 2 ** (len(rows).bit_length() - 1)])  # models are compared whenever the runs double
         if deciding not in self._settled:
-            self._settled[deciding] = settled_spec(self._specs, self._material(list(deciding)), seed)
+            self._settled[deciding] = settled_spec(self._specs, self._training_data(list(deciding)), seed)
         spec = self._settled[deciding]
         if spec.model == FIELD and not self._arrays:  # the goal needs no field, and the field model then means `auto`
             spec = SurrogateSpec()
-        return forecast_of(train_on(self._material(rows), spec, seed, validate=False).model)
+        return forecast_of(train_on(self._training_data(rows), spec, seed, validate=False).model)
 
     def _training(self, rows: list[int], responses: list[str]) -> Training:
         table, names = self.table.iloc[rows], tuple(dict.fromkeys(responses))
@@ -131,13 +130,13 @@ class Runs:
         fields = {name: _stacked([self._fields[row][name] for row in rows]) for name in sorted(self._arrays)}
         return Training(self._space, names, points_of(table, self._space), targets, holds, fields, self._layout)
 
-    def _material(self, rows: list[int]) -> Material:
+    def _training_data(self, rows: list[int]) -> TrainingData:
         data = self._training(rows, self._wanted)
         table = self.table.iloc[rows].assign(**dict(zip(data.responses, data.targets.T, strict=True)))
         dataset = Dataset(
             table=table, space=self._space, responses=dict.fromkeys(data.responses, ""), source="the search"
         )
-        return Material(dataset, data.fields, self._layout)
+        return TrainingData(dataset, data.fields, self._layout)
 
     def _places(self, table: pd.DataFrame) -> np.ndarray:
         assert self._earlier

@@ -17,7 +17,8 @@ from surrofem.optimize.pareto import front_of, search_front, spread_over
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.search.evaluators import Solver, modelled, stand_in, with_holds
+from surrofem.study.predictions import modelled, stand_in, with_holds
+from surrofem.study.search.counted_solver import CountedSolver
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.own_model import setting_keys
 from surrofem.surrogate.training import points_of
@@ -31,13 +32,13 @@ SMOOTHED = 1000  # of a noisy solver's runs, at most, are modelled to choose amo
 
 
 def confirm_optimum(
-    solver: Solver, model: Surrogate, goal: OptimizeSpec, budget: int, find: Callable[[Evaluate], Optimum]
+    solver: CountedSolver, model: Surrogate, goal: OptimizeSpec, budget: int, find: Callable[[Evaluate], Optimum]
 ) -> None:
     """Solve the optimum that `find` gives for the model, and then its alternatives, in at most `budget` runs.
 
     While the optimum proves infeasible, the model is shifted by its error there, and searched again.
     """
-    space, end = solver.study.space, solver.runs + budget
+    space, end = solver.file.space, solver.runs + budget
     shift, shunned = pd.Series(0.0, model.responses), np.empty((0, len(space)))
     widths = np.array([1 if one.categorical else np.ptp(one.bounds) or 1 for one in space.values()])
 
@@ -47,7 +48,7 @@ def confirm_optimum(
         if len(shunned):
             gaps = np.abs(points_of(points, space)[:, None] - shunned) / widths
             table["status"] = np.where((gaps.max(axis=2) < SHUNNED).any(axis=1), "failed", "ok")
-        return with_holds(table, solver.study)
+        return with_holds(table, solver.simulator.margins)
 
     for _ in range(budget):
         found = find(corrected)
@@ -63,10 +64,10 @@ def confirm_optimum(
             shunned = np.vstack([shunned, points_of(point, space)])
 
 
-def refuted(solver: Solver, model: Surrogate, goal: OptimizeSpec) -> list[str]:
+def refuted(solver: CountedSolver, model: Surrogate, goal: OptimizeSpec) -> list[str]:
     """The goal's responses that the model missed by far in most solved runs, so that its optimum means nothing."""
     solved = solver.solved
-    if solved is None or solver.study.simulator.noisy or not len(runs := solved[solved["status"] == "ok"]):
+    if solved is None or solver.simulator.noisy or not len(runs := solved[solved["status"] == "ok"]):
         return []
     said, low, high = model.interval(points_of(runs, model.space))
     true = runs.reindex(columns=model.responses).to_numpy(float)
@@ -78,9 +79,11 @@ def refuted(solver: Solver, model: Surrogate, goal: OptimizeSpec) -> list[str]:
     ]
 
 
-def repeat_optimum(solver: Solver, goal: OptimizeSpec, found: Optimum, repeats: int, seed: int) -> tuple[Optimum, str]:
+def repeat_optimum(
+    solver: CountedSolver, goal: OptimizeSpec, found: Optimum, repeats: int, seed: int
+) -> tuple[Optimum, str]:
     """A noisy solver's optimum as the mean of new runs, which played no part in choosing it, and a note on them."""
-    space, solved = solver.study.space, solver.solved
+    space, solved = solver.file.space, solver.solved
     point = _steadiest(solver, goal, found, seed)
     earlier = 1 if solved is None else max(1, setting_keys(solved, space).isin(setting_keys(point, space)).sum())
     before = solver.runs
@@ -100,9 +103,9 @@ def repeat_optimum(solver: Solver, goal: OptimizeSpec, found: Optimum, repeats: 
     )
 
 
-def _steadiest(solver: Solver, goal: OptimizeSpec, found: Optimum, seed: int) -> pd.DataFrame:
+def _steadiest(solver: CountedSolver, goal: OptimizeSpec, found: Optimum, seed: int) -> pd.DataFrame:
     """The solved setting that is best by a model of the runs, in which their luck averages out."""
-    space, solved = solver.study.space, solver.solved
+    space, solved = solver.file.space, solver.solved
     runs = pd.DataFrame() if solved is None else solved[solved["status"] == "ok"]
     point = pd.DataFrame([found.best])[list(space)]
     # A direct search lists none of its runs here, so its optimum may be missing from them.
@@ -119,39 +122,39 @@ def _steadiest(solver: Solver, goal: OptimizeSpec, found: Optimum, seed: int) ->
 
 
 def confirm_front(
-    solver: Solver, model: Surrogate | None, goal: OptimizeSpec, budget: int, seed: int
+    solver: CountedSolver, model: Surrogate | None, goal: OptimizeSpec, budget: int, seed: int
 ) -> dict[int, dict[str, Any]]:
     """Solve points spread over a model's front. Returns what was predicted for each, by its `setting_keys`.
 
     Without a model, a first plan takes up to half of the budget, and a model is fitted again in each round.
     """
-    study, end, predicted = solver.study, solver.runs + budget, dict[int, dict[str, Any]]()
+    file, end, predicted = solver.file, solver.runs + budget, dict[int, dict[str, Any]]()
     known = 0 if solver.solved is None else len(solver.solved)
     if model is None and (first := (budget + known + 1) // 2 - known) > 0:
         plan = DesignSpec(kind="lhs", runs=first)
-        solver.solve(make_plan(study.space, plan, seed, "front", study.file.constraints))
+        solver.solve(make_plan(file.space, plan, seed, "front", file.constraints))
     for rounds in range(FRONT_ROUNDS if model is None else 1, 0, -1):
         if (count := -((solver.runs - end) // rounds)) <= 0:
             break
         fitted = model or solver.surrogate(goal, seed)
-        last = search_front(stand_in(fitted, study), study.space, goal, seed + rounds)
+        last = search_front(stand_in(fitted, solver.simulator.margins), file.space, goal, seed + rounds)
         fresh = _unsolved(front if len(front := front_of(last, goal)) else last, solver)
         if len(fresh):
             solver.solve(chosen := spread_over(fresh, goal, count))
             predicted |= dict(
-                zip(setting_keys(chosen, study.space), chosen[fitted.responses].to_dict("records"), strict=True)
+                zip(setting_keys(chosen, file.space), chosen[fitted.responses].to_dict("records"), strict=True)
             )
     return predicted
 
 
-def _breaks_a_constraint(solved: pd.DataFrame, solver: Solver, goal: OptimizeSpec) -> bool:
+def _breaks_a_constraint(solved: pd.DataFrame, solver: CountedSolver, goal: OptimizeSpec) -> bool:
     """True if the responses show why the run is infeasible, so that correcting them can cure it."""
-    verdicts = with_holds(solved.drop(columns="holds", errors="ignore"), solver.study)
+    verdicts = with_holds(solved.drop(columns="holds", errors="ignore"), solver.simulator.margins)
     return bool(0 < Judge(goal)(verdicts)[0, VIOLATION] < np.inf)
 
 
-def _unsolved(points: pd.DataFrame, solver: Solver) -> pd.DataFrame:
+def _unsolved(points: pd.DataFrame, solver: CountedSolver) -> pd.DataFrame:
     if points.empty or (solved := solver.solved) is None:
         return points
-    keys = setting_keys(points, solver.study.space)
-    return points[~(keys.isin(setting_keys(solved, solver.study.space)) | keys.duplicated())]
+    keys = setting_keys(points, solver.file.space)
+    return points[~(keys.isin(setting_keys(solved, solver.file.space)) | keys.duplicated())]

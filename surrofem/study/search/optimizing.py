@@ -1,8 +1,8 @@
-"""The optimisation step: which route a study's goal takes, and what is found on it."""
+"""The optimisation step: what is found for a study's goal, with its solver or on a model alone."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -20,81 +20,95 @@ from surrofem.optimize.pareto import front_of, planned_front, search_front, spre
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of, planned_evaluations, search
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.report.findings import Baseline, Findings
+from surrofem.report.findings import Baseline
+from surrofem.study.file.study_file import StudyFile
+from surrofem.study.predictions import check_model, modelled, stand_in, tested_space
 from surrofem.study.search.confirming import confirm_front, confirm_optimum, refuted, repeat_optimum
-from surrofem.study.search.evaluators import Solver, check_model, inside, modelled, stand_in, tested_space
+from surrofem.study.search.counted_solver import CountedSolver
+from surrofem.study.search.routes import choose_route, effort, is_cheap
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.own_model import setting_keys
 from surrofem.surrogate.training import points_of
 
-if TYPE_CHECKING:
-    from surrofem.study.study import Study
-
-CONFIRMATIONS = 10  # solver runs for a given model's optimum, unless there is a budget
 REPEATS = 5  # of a noisy solver's optimum, and at most a quarter of the budget
-DIRECT_SHARE = 0.03  # of a full direct search: from this budget up, a cheap solver is searched directly
 _REMOTENESS = "_remoteness_"
 
 
-def default_budget(space: Space) -> int:
-    """Solver runs for a solver that is not cheap."""
-    return 10 + 7 * len(space)
+@dataclass(frozen=True)
+class Optimized:
+    """What the optimisation step found. Each field means what it does in `Findings`."""
+
+    goal: OptimizeSpec
+    route: str
+    optimum: Optimum | None = None
+    predicted: Mapping[str, float] | None = None
+    interval: Mapping[str, tuple[float, float]] | None = None
+    extrapolated: bool = False
+    front: pd.DataFrame | None = None
+    baseline: Baseline | None = None
+    comparison: Comparison | None = None
+    compared_on: str = ""
+    search_runs: int = 0
+    search_table: pd.DataFrame | None = None
+    notes: tuple[str, ...] = ()
 
 
 def with_solver(
-    study: "Study",
+    file: StudyFile,
     campaign: Campaign,
     goal: OptimizeSpec,
-    findings: Findings,
     seed: int,
     model: Surrogate | None = None,
+    trained: Surrogate | None = None,
     known: pd.DataFrame | None = None,
-) -> Findings:
-    """Add the best solved point to `findings`. A `model` is searched in the solver's place.
+) -> Optimized:
+    """The best solved point. A `model` is searched in the solver's place.
 
-    `known` are runs that were made before, which cost nothing here.
+    `known` are runs that were made before, which cost nothing here, and `trained` is the study's model of them.
     """
-    space, trained = study.space, None if findings.trained is None else findings.trained.model
-    solver = Solver(study, campaign, goal, None if known is None else inside(known, space))
+    space = file.space
+    solver = CountedSolver(file, campaign, goal, known)
     if model is not None:
         check_model(model, space, goal)
-    check_goal(study, goal)
-    route, budget = _route(solver, goal, model is not None)
+    check_goal(file, goal)
+    route, budget = choose_route(campaign.simulator.cost, space, goal, model is not None)
     if goal.compare and route == "direct" and budget is not None and (model or trained) is None:
         raise InputError("optimize.compare: where runs are limited, methods are compared on a surrogate; give --model.")
-    fields = route == "adaptive" and study.simulator.field_layout() is not None  # or it would be solved again for them
-    baseline = None if goal.baseline is None else solver.solve(_baseline_point(study, goal, space), fields)
-    findings = replace(findings, goal=goal, route=route)
+    fields = (
+        route == "adaptive" and campaign.simulator.field_layout() is not None
+    )  # or it would be solved again for them
+    baseline = None if goal.baseline is None else solver.solve(_baseline_point(file, goal, space), fields)
+    found = Optimized(goal, route)
     if goal.combine == "pareto":
-        findings = _solved_front(solver, goal, findings, budget, seed, model)
-    elif study.simulator.noisy and budget != 1:
+        found = _solved_front(solver, found, budget, seed, model)
+    elif campaign.simulator.noisy and budget != 1:
         repeats = REPEATS if budget is None else max(1, min(REPEATS, budget // 4))
-        findings = _solved_optimum(solver, goal, findings, budget and budget - repeats, seed, model or trained)
+        found = _solved_optimum(solver, found, budget and budget - repeats, seed, model or trained)
         solver.check()
-        assert findings.optimum is not None
-        optimum, note = repeat_optimum(solver, goal, findings.optimum, repeats, seed)
-        findings = replace(findings, optimum=optimum, predicted=None, notes=(*findings.notes, note))
+        assert found.optimum is not None
+        optimum, note = repeat_optimum(solver, goal, found.optimum, repeats, seed)
+        found = replace(found, optimum=optimum, predicted=None, notes=(*found.notes, note))
     else:
-        findings = _solved_optimum(solver, goal, findings, budget, seed, model or trained)
+        found = _solved_optimum(solver, found, budget, seed, model or trained)
     solver.check()
-    assert findings.optimum is not None
-    if findings.predicted is None and (said := trained if route == "direct" else model or trained) is not None:
-        row = modelled(said, pd.DataFrame([findings.optimum.best])[list(space)])
-        findings = replace(findings, predicted=row[said.responses].iloc[0].to_dict())
+    assert found.optimum is not None
+    if found.predicted is None and (said := trained if route == "direct" else model or trained) is not None:
+        row = modelled(said, pd.DataFrame([found.optimum.best])[list(space)])
+        found = replace(found, predicted=row[said.responses].iloc[0].to_dict())
     if goal.compare:
-        findings = _compared(solver, goal, findings, seed, model or trained)
-    gain = _gain(baseline, goal, findings.optimum)
-    return replace(findings, baseline=gain, search_runs=solver.runs, search_table=solver.solved)
+        found = _compared(solver, found, seed, model or trained)
+    gain = _gain(baseline, goal, found.optimum)
+    return replace(found, baseline=gain, search_runs=solver.runs, search_table=solver.solved)
 
 
-def on_model(study: "Study", model: Surrogate, goal: OptimizeSpec, findings: Findings, seed: int) -> Findings:
-    """Add the best predicted point to `findings`, for a study without a solver."""
-    space = allowed = findings.space
+def on_model(file: StudyFile, model: Surrogate, goal: OptimizeSpec, allowed: Space, seed: int) -> Optimized:
+    """The best predicted point, for a study without a solver."""
+    space = allowed
     check_model(model, space, goal)
-    point = None if goal.baseline is None else _baseline_point(study, goal, space)
+    point = None if goal.baseline is None else _baseline_point(file, goal, space)
     searched = goal
     if not goal.extrapolate:
-        with blame(study.file.path):
+        with blame(file.path):
             space, searched = tested_space(model, allowed), goal.restricted(Constraint(f"{_REMOTENESS} <= 1 - 1e-12"))
 
     def evaluate(points: pd.DataFrame) -> pd.DataFrame:
@@ -115,8 +129,7 @@ def on_model(study: "Study", model: Surrogate, goal: OptimizeSpec, findings: Fin
     best = {name: value for name, value in optimum.best.items() if name != _REMOTENESS}
     optimum = replace(optimum, best=best, leaders=optimum.leaders.drop(columns=_REMOTENESS, errors="ignore"))
     said = model.predict(pd.DataFrame([best])[list(space)]).iloc[0]
-    return replace(
-        findings,
+    return Optimized(
         goal=goal,
         route="predicted",
         optimum=optimum,
@@ -129,71 +142,55 @@ def on_model(study: "Study", model: Surrogate, goal: OptimizeSpec, findings: Fin
     )
 
 
-def check_goal(study: "Study", goal: OptimizeSpec) -> None:
+def check_goal(file: StudyFile, goal: OptimizeSpec) -> None:
     """Refuse, before any run is made, what the search would refuse."""
     if goal.baseline is not None:
-        _baseline_point(study, goal, study.space)
+        _baseline_point(file, goal, file.space)
         if goal.budget == 1:
             raise InputError("a budget of 1 run is used up by the baseline; allow more.")
     if goal.combine != "pareto":
-        with blame(study.file.path):
-            planned_evaluations(study.space, method=goal.method, population=goal.population, levels=goal.levels)
+        with blame(file.path):
+            planned_evaluations(file.space, method=goal.method, population=goal.population, levels=goal.levels)
 
 
-def _baseline_point(study: "Study", goal: OptimizeSpec, space: Space) -> pd.DataFrame:
+def _baseline_point(file: StudyFile, goal: OptimizeSpec, space: Space) -> pd.DataFrame:
     """The baseline as a table of one row, checked against the factors."""
-    with blame(f"{study.file.path}: optimize.baseline"):
-        return pd.DataFrame([study.point(goal.baseline or {}, space)])
-
-
-def _route(solver: Solver, goal: OptimizeSpec, given_model: bool) -> tuple[str, int | None]:
-    """The route's name, and the runs left for it; None for no limit."""
-    space, pareto = solver.study.space, goal.combine == "pareto"
-    usual, left = default_budget(space), None if goal.budget is None else goal.budget - (goal.baseline is not None)
-    if given_model:
-        return "confirmed", left or (usual if pareto else CONFIRMATIONS)
-    full = planned_front(space, goal) if pareto else planned_evaluations(space)
-    ample = max(DIRECT_SHARE * full, min(full, 4 * usual))
-    if solver.cheap and (left is None or left >= ample or goal.method != "auto"):
-        return "direct", left
-    if goal.method != "auto":
-        return "direct", left or usual
-    # Fitting costs more than a cheap solver's runs, and gains little beyond twice the usual number.
-    return "adaptive", min(left or usual, 2 * usual) if solver.cheap else left or usual
+    with blame(f"{file.path}: optimize.baseline"):
+        return pd.DataFrame([file.point(goal.baseline or {}, space)])
 
 
 def _solved_optimum(
-    solver: Solver, goal: OptimizeSpec, findings: Findings, budget: int | None, seed: int, model: Surrogate | None
-) -> Findings:
-    study, space, known = solver.study, solver.study.space, solver.solved
-    if findings.route == "direct":
+    solver: CountedSolver, found: Optimized, budget: int | None, seed: int, model: Surrogate | None
+) -> Optimized:
+    goal, file, space, known = found.goal, solver.file, solver.file.space, solver.solved
+    if found.route == "direct":
         if budget is None and goal.method == "auto":
-            budget = solver.effort(planned_evaluations(space, population=goal.population))
-        return replace(findings, optimum=_search(solver, space, goal, seed, budget, solver.campaign.progress, known))
+            budget = effort(solver.simulator.cost, space, planned_evaluations(space, population=goal.population))
+        return replace(found, optimum=_search(solver, space, goal, seed, budget, solver.campaign.progress, known))
     assert budget is not None
-    if findings.route == "adaptive":
+    if found.route == "adaptive":
         from surrofem.study.search.adaptive import adaptive_optimum
 
-        found = adaptive_optimum(study, solver.campaign, goal, budget, goal.batch, seed, known=known, model=model)
-        solver.note(found.runs.tail(found.optimum.evaluations), found.optimum.evaluations)
-        return replace(findings, optimum=found.optimum, predicted=found.predicted)
+        adapted = adaptive_optimum(file, solver.campaign, goal, budget, goal.batch, seed, known=known, model=model)
+        solver.note(adapted.runs.tail(adapted.optimum.evaluations), adapted.optimum.evaluations)
+        return replace(found, optimum=adapted.optimum, predicted=adapted.predicted)
     assert model is not None
     end = solver.runs + budget
     confirm_optimum(solver, model, goal, budget, lambda evaluate: _search(evaluate, space, goal, seed, None, False))
     if wrong := refuted(solver, model, goal):
         note = f"The solver contradicts the model's {', '.join(wrong)}; the model may be of an earlier solver."
-        findings = replace(findings, notes=(*findings.notes, note))
+        found = replace(found, notes=(*found.notes, note))
         if solver.runs < end:
-            return _solved_optimum(solver, goal, replace(findings, route="adaptive"), end - solver.runs, seed, None)
-    return replace(findings, optimum=best_of(solver.solved, space, goal))
+            return _solved_optimum(solver, replace(found, route="adaptive"), end - solver.runs, seed, None)
+    return replace(found, optimum=best_of(solver.solved, space, goal))
 
 
 def _solved_front(
-    solver: Solver, goal: OptimizeSpec, findings: Findings, budget: int | None, seed: int, model: Surrogate | None
-) -> Findings:
-    space, predicted = solver.study.space, {}
-    if findings.route == "direct":
-        budget = budget or solver.effort(planned_front(space, goal))
+    solver: CountedSolver, found: Optimized, budget: int | None, seed: int, model: Surrogate | None
+) -> Optimized:
+    goal, space, predicted = found.goal, solver.file.space, {}
+    if found.route == "direct":
+        budget = budget or effort(solver.simulator.cost, space, planned_front(space, goal))
         with progress_bar("Searching", budget or planned_front(space, goal), solver.campaign.progress) as advance:
             solver.note(search_front(solver, space, goal, seed, advance, budget), 0)
     else:
@@ -201,7 +198,7 @@ def _solved_front(
         predicted = confirm_front(solver, model, goal, budget, seed)
     optimum, front = _compromise(solver.solved, space, goal, solver.runs)
     said = predicted.get(setting_keys(pd.DataFrame([optimum.best]), space)[0])
-    return replace(findings, optimum=optimum, front=front.drop(columns=list(RESERVED), errors="ignore"), predicted=said)
+    return replace(found, optimum=optimum, front=front.drop(columns=list(RESERVED), errors="ignore"), predicted=said)
 
 
 def _compromise(table: pd.DataFrame, space: Space, goal: OptimizeSpec, runs: int) -> tuple[Optimum, pd.DataFrame]:
@@ -232,14 +229,14 @@ def _search(
         return search(evaluate, space, goal, seed, advance, start=start, **how)
 
 
-def _compared(solver: Solver, goal: OptimizeSpec, findings: Findings, seed: int, model: Surrogate | None) -> Findings:
+def _compared(solver: CountedSolver, found: Optimized, seed: int, model: Surrogate | None) -> Optimized:
     """A comparison takes thousands of runs, so it is made on a surrogate unless runs are cheap and unlimited."""
-    study = solver.study
-    if solver.cheap and goal.budget is None and findings.route == "direct":
-        return replace(findings, comparison=_compare(solver, study.space, goal, seed), compared_on="solver")
+    goal, file = found.goal, solver.file
+    if is_cheap(solver.simulator.cost, goal) and goal.budget is None and found.route == "direct":
+        return replace(found, comparison=_compare(solver, file.space, goal, seed), compared_on="solver")
     fitted = model or solver.surrogate(goal, seed)
-    comparison = _compare(stand_in(fitted, study), study.space, goal, seed)
-    return replace(findings, comparison=comparison, compared_on="surrogate")
+    comparison = _compare(stand_in(fitted, solver.simulator.margins), file.space, goal, seed)
+    return replace(found, comparison=comparison, compared_on="surrogate")
 
 
 def _compare(evaluate: Evaluate, space: Space, goal: OptimizeSpec, seed: int) -> Comparison:

@@ -1,7 +1,7 @@
 """Further searches of the study's models, each confirmed by the solver where there is one."""
 
+from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -13,20 +13,18 @@ from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import VIOLATION
 from surrofem.optimize.search import planned_evaluations, search
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.report.findings import Findings, Searched
+from surrofem.report.findings import Searched
 from surrofem.study.file.references import among
 from surrofem.study.file.sections import SearchSpec
-from surrofem.study.models.trials import model_named
-from surrofem.study.search.evaluators import check_model, modelled, tested_space, with_holds
+from surrofem.study.file.study_file import StudyFile
+from surrofem.study.models.trials import Models, model_named
+from surrofem.study.predictions import check_model, modelled, tested_space, with_holds
 from surrofem.surrogate.training import points_of
 
-if TYPE_CHECKING:
-    from surrofem.study.study import Study
 
-
-def check_searches(study: "Study", space: Space) -> None:
+def check_searches(file: StudyFile, space: Space) -> None:
     """Refuse, before any work, what a search would refuse."""
-    for at, entry in enumerate(study.file.searches, 1):
+    for at, entry in enumerate(file.searches, 1):
         where = f"searches[{at}]"
         for name, factor in entry.factors.items():
             among(name, space, f"{where}.factors", "factor")
@@ -34,28 +32,30 @@ def check_searches(study: "Study", space: Space) -> None:
             if own.categorical or factor.categorical:
                 if not (own.categorical and factor.categorical and {*(factor.levels or ())} <= {*(own.levels or ())}):
                     raise InputError(f"{where}.factors.{name}: give values of the kind and levels that the study has.")
-            elif study.file.simulator and not own.bounds[0] <= factor.bounds[0] <= factor.bounds[1] <= own.bounds[1]:
+            elif file.simulator and not own.bounds[0] <= factor.bounds[0] <= factor.bounds[1] <= own.bounds[1]:
                 raise InputError(f"{where}.factors.{name}: the solver is never run outside the bounds in [factors].")
         with blame(where):
-            _goal(study, entry)
+            _goal(file, entry)
             for one in entry.each():
                 how = one.model_dump(include={"method", "budget", "population", "levels"})
                 planned_evaluations(_ranges(space, one), **how)
 
 
-def with_searches(study: "Study", campaign: Campaign | None, findings: Findings, seed: int, progress: bool) -> Findings:
-    if not (specs := study.file.each_search):
-        return findings
-    found = []
-    with blame(study.file.path), progress_bar("Searching models", len(specs), progress) as advance:
+def further_searches(
+    file: StudyFile, campaign: Campaign | None, fitted: Models, space: Space, seed: int, progress: bool
+) -> tuple[Searched, ...]:
+    if not (specs := file.each_search):
+        return ()
+    found, margins = [], () if campaign is None else campaign.simulator.margins
+    with blame(file.path), progress_bar("Searching models", len(specs), progress) as advance:
         for spec in specs:
-            found.append(_confirmed(study, campaign, _searched(study, spec, findings, seed)))
+            found.append(_confirmed(file, campaign, _searched(file, spec, fitted, space, margins, seed)))
             advance(1)
-    return replace(findings, searches=tuple(found))
+    return tuple(found)
 
 
-def _goal(study: "Study", spec: SearchSpec) -> OptimizeSpec:
-    return study.file.goal({} if spec.subject_to is None else {"subject_to": list(spec.subject_to)})
+def _goal(file: StudyFile, spec: SearchSpec) -> OptimizeSpec:
+    return file.goal({} if spec.subject_to is None else {"subject_to": list(spec.subject_to)})
 
 
 def _ranges(space: Space, spec: SearchSpec) -> Space:
@@ -63,22 +63,23 @@ def _ranges(space: Space, spec: SearchSpec) -> Space:
     return Space({**space, **own})
 
 
-def _searched(study: "Study", spec: SearchSpec, findings: Findings, seed: int) -> Searched:
-    name, trained = model_named(findings, spec.trial)
+def _searched(
+    file: StudyFile, spec: SearchSpec, fitted: Models, space: Space, margins: Collection[str], seed: int
+) -> Searched:
+    name, trained = model_named(fitted, spec.trial)
     result = Searched(spec.name, name, spec.method)
     if trained is None:
         return replace(result, skipped=f"it needs the trial '{name}', which was skipped.")
-    assert findings.trained is not None
-    model, goal, usual = trained.model, _goal(study, spec), findings.trained.model
-    models = [model] if study.goal().names <= {*model.space, *model.responses} else [usual, model]
-    check_model(replace(model, units={key: "" for one in models for key in one.units}), findings.space, goal)
+    model, goal, usual = trained.model, _goal(file, spec), fitted.trained.model
+    models = [model] if file.goal({}).names <= {*model.space, *model.responses} else [usual, model]
+    check_model(replace(model, units={key: "" for one in models for key in one.units}), space, goal)
 
     def evaluate(points: pd.DataFrame) -> pd.DataFrame:
         for one in models:
             points = modelled(one, points)
-        return points if spec.subject_to is not None else with_holds(points, study)
+        return points if spec.subject_to is not None else with_holds(points, margins)
 
-    space = _ranges(tested_space(model, findings.space), spec)
+    space = _ranges(tested_space(model, space), spec)
     how = spec.model_dump(include={"method", "budget", "population", "levels"})
     optimum = search(evaluate, space, goal, seed, **how)
     best = pd.DataFrame([optimum.best])
@@ -87,15 +88,15 @@ def _searched(study: "Study", spec: SearchSpec, findings: Findings, seed: int) -
         optimum=optimum,
         objective=float(goal.objective(optimum.best)),
         extrapolated=bool(model.remoteness(points_of(best, model.space))[0] > 1),
-        feasible=optimum.feasible and bool(Judge(study.goal())(with_holds(best, study))[0, VIOLATION] == 0),
+        feasible=optimum.feasible and bool(Judge(file.goal({}))(with_holds(best, margins))[0, VIOLATION] == 0),
     )
 
 
-def _confirmed(study: "Study", campaign: Campaign | None, found: Searched) -> Searched:
+def _confirmed(file: StudyFile, campaign: Campaign | None, found: Searched) -> Searched:
     if campaign is None or found.optimum is None:
         return found
-    goal = study.goal()
-    row = campaign.evaluate(pd.DataFrame([found.optimum.best])[list(study.space)]).table
+    goal = file.goal({})
+    row = campaign.evaluate(pd.DataFrame([found.optimum.best])[list(file.space)]).table
     solved = row.to_dict("records")[0]
     if solved["status"] != "ok":
         return replace(found, solved=solved, feasible=False)
