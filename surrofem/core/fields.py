@@ -26,7 +26,8 @@ class Reduction:
             values = np.sqrt(np.einsum("...i,...i->...", values, values))
         elif self.kind == "max_abs":
             values = np.abs(values)
-        flat = values.reshape(len(values), np.prod(values.shape[1:], dtype=int)) if mask is None else values[:, mask]
+        chosen = values if mask is None else values[:, mask]
+        flat = chosen.reshape(len(values), np.prod(chosen.shape[1:], dtype=int))
         return flat.min(axis=1) if self.kind == "min" else flat.max(axis=1)
 
 

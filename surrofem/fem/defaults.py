@@ -7,6 +7,7 @@ import pandas as pd
 
 from surrofem.core.expression import Expression
 from surrofem.core.factors import Space
+from surrofem.core.wording import percent
 from surrofem.fem.answers.assessment import TARGET
 from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.solution import Solution
@@ -50,13 +51,13 @@ def _refinement(solution: Solution | None) -> tuple[int, str]:
         return 1, f"The default mesh was not checked, since none of {TRIED} random layouts is valid."
     mesh, estimate = solution.layout.model.mesh, mesh_error(solution)
     if estimate.relative is None:
-        return 1, f"The default mesh cannot be refined to an error of {100 * TARGET:g} %: {estimate.note}."
+        return 1, f"The default mesh cannot be refined to an error of {percent(TARGET)}: {estimate.note}."
     needed = max(math.ceil(estimate.relative / TARGET), 1)
     refine = min(needed, max(math.isqrt(MOST_NODES // len(mesh.nodes)), 1))
     note = (
         f"The default mesh has {len(mesh.cells) * refine**2:,} elements (mesh.refine = {refine}), and an error of "
-        f"about {100 * estimate.relative / refine:.2g} % on a good layout."
+        f"about {percent(estimate.relative / refine)} on a good layout."
     )
     if refine < needed:
-        note += f" Its cap of {MOST_NODES:,} nodes stops it short of {100 * TARGET:g} %; give mesh.refine = {needed}."
+        note += f" Its cap of {MOST_NODES:,} nodes stops it short of {percent(TARGET)}; give mesh.refine = {needed}."
     return refine, note

@@ -45,8 +45,9 @@ class Job:
 def together(findings: Findings, *stages: Any, **more: Any) -> Findings:
     """`findings` with the results of stages, whose fields are named as its own. Their notes follow one another."""
     results = [vars(stage) for stage in (findings, *stages) if stage is not None]
-    notes = tuple(note for result in results for note in result["notes"])
-    return Findings(**{name: value for result in results for name, value in result.items()} | more | {"notes": notes})
+    fields = {name: value for result in (*results, more) for name, value in result.items()}
+    fields["notes"] = tuple(note for result in results for note in result["notes"])
+    return Findings(**fields)
 
 
 def publish(findings: Findings, folder: Path, force: bool) -> Findings:
