@@ -49,7 +49,7 @@ def test_derivatives_taken_in_blocks_match_differences(kind, loss, monkeypatch):
     data, rng, learner = table(20, outputs=2), np.random.default_rng(0), make_learner(kind)
     start = learner.start(data.points, 2, rng)
     network = learner.network(learner.encoder(data), None, start.arrays, start.arrays)
-    objective = objectives.Objective(torch, network, start, data.points, Scaling.of(data.targets)(data.targets), loss)
+    objective = objectives.Loss(torch, network, start, data.points, Scaling.of(data.targets)(data.targets), loss)
     objective.decay = 0.3
     weights, direction = rng.normal(size=(2, len(objective.first))) * 0.5
     slope = (objective.value(weights + 1e-6 * direction) - objective.value(weights - 1e-6 * direction)) / 2e-6
