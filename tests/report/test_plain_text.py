@@ -113,7 +113,7 @@ def test_a_measured_study(folder, read, browser):
 
     sections = " ".join(section.get_attribute("id") for section in browser.find_elements("tag name", "section"))
     assert sections == (
-        "trust layout paper plan analyses learning confirmation trials explanations surfaces searches "
+        "trust best paper plan analyses learning confirmation trials explanations surfaces searches "
         "alternatives equations reproduce"
     )
     assert "This is a prediction." in text and "The confirmation run" in text
