@@ -1,7 +1,6 @@
 """A campaign: solve what the store lacks, and store each run as it ends."""
 
 import functools
-import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -22,15 +21,13 @@ from surrofem.campaign.parallel.workers import Processes, Solved, Workers, cores
 from surrofem.campaign.results import Results
 from surrofem.campaign.runs import ABSENT, FAILED, OK, TIMEOUT, StoredRuns
 from surrofem.campaign.store import Store
+from surrofem.campaign.trial import Trial
 from surrofem.campaign.watch import Watch
-from surrofem.core.errors import InputError, SurrofemError
+from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.core.progress import progress_bar
-from surrofem.core.protocols import Advance, Outcome, Simulator
+from surrofem.core.protocols import Outcome, Simulator
 
-TRIAL_RUNS = 8  # if the first to start, this many, all fail before any works, the campaign stops
-
-log = logging.getLogger("surrofem")
 Blocks = Callable[[], Iterable[pd.DataFrame]]
 
 
@@ -52,6 +49,7 @@ class Campaign:
         fresh: bool = False,
     ) -> None:
         self.simulator, self.space, self.folder, self.progress = simulator, space, folder, progress
+        self._outside = simulator if isinstance(simulator, FolderSimulator) else None
         self._count, self._scheduler = workers, scheduler
         self._exits = ExitStack()
         self.solved = 0  # runs solved so far, as against found in the store
@@ -108,7 +106,7 @@ class Campaign:
         With `keep` false, the runs of our own solver, which cost less than storing them would, bypass the store.
         """
         points = points.reset_index(drop=True)
-        if not isinstance(self.simulator, FolderSimulator) and not (keep and self.folder):
+        if not self._outside and not (keep and self.folder):
             outcome = self._in_memory(points, fields, label)
         else:
             keys = run_keys([points], self.simulator.noisy)
@@ -143,18 +141,16 @@ class Campaign:
     def _editions(self) -> Editions:
         """Settles which stored runs count."""
         store, simulator = self._store, self.simulator
-        solver = (
-            simulator.external.solve_fingerprint if isinstance(simulator, FolderSimulator) else simulator.fingerprint
-        )
+        solver = self._outside.external.solve_fingerprint if self._outside else simulator.fingerprint
         editions, manifest = store.editions(solver), store.manifest()
         before = editions.stamp(simulator.fingerprint)
         if self.fresh:
             self._retired = self._stored(before)
-        if isinstance(simulator, FolderSimulator) and self.folder:
+        if self._outside and self.folder:
             times = store.times(before)
             if times is None and manifest and (store.folder / "runs" / solver[:12]).exists():
                 times = store.times(manifest["fingerprint"])  # only `outputs` changed, so kept files may be read again
-            self._watch = Watch(simulator.external, editions, self.fresh)
+            self._watch = Watch(self._outside.external, editions, self.fresh)
             if changed := list(dict.fromkeys(self._watch.choose(times))):
                 more = f" and {len(changed) - 3:,} more" * (len(changed) > 3)
                 self._notes.append(
@@ -164,8 +160,8 @@ class Campaign:
             editions.begin({}, fresh=True)
         if manifest and manifest["fingerprint"] == before != (now := editions.stamp(simulator.fingerprint)):
             store.add_manifest(manifest | {"fingerprint": now})  # for those who only read the folder
-        if isinstance(simulator, FolderSimulator):
-            simulator.root = store.folder.resolve() / "runs" / editions.stamp(solver)[:12]
+        if self._outside:
+            self._outside.root = store.folder.resolve() / "runs" / editions.stamp(solver)[:12]
         return editions
 
     def _stored(self, fingerprint: str) -> StoredRuns:
@@ -187,8 +183,8 @@ class Campaign:
         else:
             workers = (Workers if self.simulator.shares_memory else Processes)(self.simulator, self._count or cores())
         self._exits.callback(workers.stop, [])
-        if isinstance(self.simulator, FolderSimulator) and self._scheduler is None:
-            self.simulator.external.check()
+        if self._outside and self._scheduler is None:
+            self._outside.external.check()
         return workers
 
     def _in_memory(self, points: pd.DataFrame, fields: bool, label: str) -> Outcome:
@@ -229,9 +225,9 @@ class Campaign:
                 span = slice(block.index.start, block.index.stop)
                 yield self._grouped(block.set_axis(pd.Index(keys[span]))[chosen[span]])
 
-        if isinstance(self.simulator, FolderSimulator) and isinstance(self.simulator.external.spec, CommandSpec):
+        if self._outside and isinstance(self._outside.external.spec, CommandSpec):
             for block in rows(self._runs.undated(places) & ~wanted):
-                if len(wrong := self.simulator.miswritten(block)):
+                if len(wrong := self._outside.miswritten(block)):
                     wanted |= np.isin(keys, wrong)
                     self._notes.append(
                         f"Stored runs that are not used, as their inputs were written wrongly: {len(wrong):,}."
@@ -240,80 +236,44 @@ class Campaign:
             self._reused[places[~wanted & (places < len(self._reused))]] = True
         del places
         wanted[repeats(keys)[0]] = False
-        if isinstance(self.simulator, FolderSimulator) and wanted.any():
-            for block in rows(wanted & np.isin(keys, self.simulator.kept_keys())):
-                reread, outcome = self.simulator.reread(block, fields)
+        if self._outside and wanted.any():
+            for block in rows(wanted & np.isin(keys, self._outside.kept_keys())):
+                reread, outcome = self._outside.reread(block, fields)
                 if len(reread):
                     self._runs.append(reread, outcome, fields)
                     wanted &= ~np.isin(keys, reread.index.to_numpy())
                     self._notes.append(f"Read the kept outputs of {len(reread):,} runs again, without solving.")
         if total := int(np.count_nonzero(wanted)):
-            proven = not isinstance(self.simulator, FolderSimulator) or self._runs.any_ok
             todo = (block for chosen in (wanted & ~retry, wanted & retry) for block in rows(chosen))
-            trial: list[int] = []
-            dispatch = Dispatch(self._workers, todo if proven else _spread_first(todo, trial), total, fields)
-            with progress_bar(label, total, self.progress and bool(label)) as advance:
-                dispatch.run(_Receiver(self, advance, trial, total, fields))
+            self._solve(todo, total, fields, label)
         self._settle()
         if total:
             self._look(last=True)
 
+    def _solve(self, blocks: Iterator[pd.DataFrame], total: int, fields: bool, label: str) -> None:
+        """Solve `total` rows, and store each chunk as it ends."""
+        trial = Trial(total)
+        if self._outside and not self._runs.any_ok:
+            blocks = trial.first(blocks)
+        dispatch = Dispatch(self._workers, blocks, total, fields)
+        with progress_bar(label, total, self.progress and bool(label)) as advance:
+
+            def receive(chunk: pd.DataFrame, solved: Solved) -> None:
+                self._store.lock.confirm()
+                self._look()
+                self._runs.append(chunk, solved.outcome, fields)
+                if solved.files and self._outside:
+                    unpack(solved.files, self._outside.root)
+                self.solved += len(chunk)
+                advance(len(chunk))
+                trial.judge(chunk.index, solved.outcome.table)
+
+            dispatch.run(receive)
+
     def _settle(self) -> None:
-        if isinstance(self.simulator, FolderSimulator):
+        if self._outside:
             self._runs.settle()
 
     def _look(self, last: bool = False) -> None:
         if self._watch:
             self._watch.look(self.solved, max(1, self._workers.capacity()), last)
-
-    def _keep(self, chunk: pd.DataFrame, outcome: Outcome, fields: bool) -> None:
-        self._store.lock.confirm()
-        self._look()
-        self._runs.append(chunk, outcome, fields)
-
-
-class _Receiver:
-    """Stores each chunk, and stops a campaign whose `trial` runs all fail.
-
-    These are the first to start, not the first to end: failures tend to end sooner than good runs.
-    """
-
-    def __init__(self, campaign: Campaign, advance: Advance, trial: list[int], total: int, fields: bool) -> None:
-        self._campaign, self._advance = campaign, advance
-        self._trial, self._total, self._fields = trial, total, fields
-        self._proven, self._done, self._failed = False, 0, 0
-
-    def __call__(self, chunk: pd.DataFrame, solved: Solved) -> None:
-        simulator, table = self._campaign.simulator, solved.outcome.table
-        self._campaign._keep(chunk, solved.outcome, self._fields)
-        if solved.files and isinstance(simulator, FolderSimulator):
-            try:
-                unpack(solved.files, simulator.root)
-            except OSError as error:
-                raise SurrofemError(f"{simulator.root}: cannot write there: {error.strerror}.") from None
-        self._campaign.solved += len(chunk)
-        self._done += len(chunk)
-        self._advance(len(chunk))
-        self._proven = self._proven or bool((table["status"] == "ok").any())
-        if self._trial and not self._proven:
-            self._failed += len(set(self._trial).intersection(chunk.index.tolist()))
-            if self._failed >= TRIAL_RUNS and self._done < self._total:
-                raise SurrofemError(
-                    f"the first {TRIAL_RUNS} runs all failed, so the campaign stopped; running it again tries others. "
-                    f"The last one: {table['reason'].iloc[-1]}"
-                )
-
-
-def _spread_first(blocks: Iterator[pd.DataFrame], trial: list[int]) -> Iterator[pd.DataFrame]:
-    """Begin with rows from all over a block, so that one bad corner of an ordered plan does not stop it.
-
-    Their keys are added to `trial`.
-    """
-    for block in blocks:
-        if count := min(len(block), TRIAL_RUNS - len(trial)):
-            picked = np.zeros(len(block), dtype=bool)
-            picked[np.linspace(0, len(block) - 1, count).round().astype(int)] = True
-            trial += block.index[picked].tolist()
-            yield from (block.iloc[[row]] for row in np.flatnonzero(picked))
-            block = block[~picked]
-        yield block

@@ -16,7 +16,7 @@ import pandas as pd
 
 from surrofem.campaign.external.outputs import Run
 from surrofem.campaign.external.simulator import ExternalSimulator
-from surrofem.core.errors import suggest
+from surrofem.core.errors import SurrofemError, suggest
 from surrofem.core.fields import FieldLayout, Reduction, place_padded
 from surrofem.core.protocols import Cost, Outcome
 
@@ -137,11 +137,14 @@ def pack(root: Path) -> bytes:
 
 def unpack(packed: bytes, root: Path) -> None:
     """The reverse of `pack`. Folders of earlier attempts move aside, under a longer name."""
-    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
-        for name in {entry.split("/")[0] for entry in archive.namelist()}:
-            if (root / name).exists():
-                (root / name).rename(root / f"{name}-before-{time.time_ns()}")
-        archive.extractall(root)
+    try:
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            for name in {entry.split("/")[0] for entry in archive.namelist()}:
+                if (root / name).exists():
+                    (root / name).rename(root / f"{name}-before-{time.time_ns()}")
+            archive.extractall(root)
+    except OSError as error:
+        raise SurrofemError(f"{root}: cannot write there: {error.strerror}.") from None
 
 
 def _outcome(runs: Sequence[Run], fields: bool) -> Outcome:

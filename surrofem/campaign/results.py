@@ -1,8 +1,9 @@
 """A stored plan with its stored runs, read a block at a time so that memory does not grow with the plan."""
 
+import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,10 @@ import pandas as pd
 from surrofem.campaign.keys import run_keys
 from surrofem.campaign.runs import ABSENT, OK, STATUSES, StoredRuns
 from surrofem.campaign.store import BLOCK, Store, open_campaign
+from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
 from surrofem.core.fields import FieldLayout
+from surrofem.core.names import fold
 from surrofem.core.protocols import Outcome
 
 FIELD_BYTES = 2**26  # of fields in memory at once
@@ -36,7 +39,7 @@ class Results:
 
     @cached_property
     def space(self) -> Space:
-        return Space({name: Factor(**keys) for name, keys in self.manifest["factors"].items()})
+        return _space(self.manifest)
 
     @cached_property
     def field_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -60,6 +63,13 @@ class Results:
 
     def table(self) -> pd.DataFrame:
         return pd.concat([block.table for block in self.blocks()])
+
+    def require_runs(self) -> None:
+        if not (self.places >= 0).any():
+            raise InputError(
+                f"{self.store.folder}: none of the campaign's {len(self.places):,} runs has finished; "
+                "run the command that began it again, and it carries on."
+            )
 
     def counts(self) -> dict[str, int]:
         """How many rows there are, how many of each status, how many hold, and how many remain."""
@@ -93,3 +103,22 @@ class Results:
             changed.append(rows[differs])
         rows = np.concatenate(changed) + 1
         return {"compared": len(compared), "differ": len(rows), "first_rows": rows[:20], "largest_change": largest}
+
+
+def declared_beside(
+    path: Path, table: pd.DataFrame, factors: Sequence[str] | None
+) -> tuple[Space | None, dict[str, str]]:
+    """The factors and the responses' units of the latest campaign in the file's folder that could have written it."""
+    for file in sorted(Store(path.parent).manifests.glob("[0-9]*.json"), reverse=True):
+        try:
+            manifest = json.loads(file.read_bytes())
+            (space := _space(manifest)).select(table)
+        except (OSError, ValueError, KeyError):
+            continue
+        if set(table.columns[: len(space)]) == set(space) and set(map(fold, factors or ())) <= set(map(fold, space)):
+            return space, {name: unit for name, unit in manifest.get("units", {}).items() if unit}
+    return None, {}
+
+
+def _space(manifest: dict[str, Any]) -> Space:
+    return Space({name: Factor(**keys) for name, keys in manifest["factors"].items()})

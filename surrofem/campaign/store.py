@@ -21,10 +21,9 @@ from surrofem.campaign import parts
 from surrofem.campaign.editions import Editions
 from surrofem.campaign.lock import Lock
 from surrofem.campaign.runs import StoredRuns
-from surrofem.core.arrays import read_arrays
 from surrofem.core.errors import InputError
 from surrofem.core.fields import FieldLayout
-from surrofem.core.files import PARTIAL, atomic, blame_unreadable, check_folder
+from surrofem.core.files import PARTIAL, atomic, blame_unreadable, check_folder, read_arrays
 
 STORE = "surrofem-store"
 BLOCK = 2**16  # rows of a plan in memory at once
@@ -37,6 +36,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._root = folder, folder / STORE
+        self.manifests = self._root / "campaigns"
         self.lock = Lock(self._root)
 
     @contextmanager
@@ -66,14 +66,14 @@ class Store:
 
     def manifest(self) -> dict[str, Any] | None:
         """The latest campaign's manifest."""
-        for path, manifest in parts.records(self._root / "campaigns", newest_first=True):
+        for path, manifest in parts.records(self.manifests, newest_first=True):
             if manifest is not None:
                 return manifest
             self._set_aside(path)
         return None
 
     def add_manifest(self, manifest: dict[str, Any]) -> None:
-        parts.add_record(self._root / "campaigns", manifest)
+        parts.add_record(self.manifests, manifest)
 
     def editions(self, fingerprint: str) -> Editions:
         return Editions(self._root / "editions" / fingerprint[:32])
@@ -83,7 +83,7 @@ class Store:
         stored = [path.stat().st_mtime for path in self._model(fingerprint).glob("*/*.parquet")]
         if not stored:
             return None
-        manifests = [one for _, one in parts.records(self._root / "campaigns") if one and "started" in one]
+        manifests = [one for _, one in parts.records(self.manifests) if one and "started" in one]
         begun = [
             datetime.fromisoformat(one["started"]).timestamp() for one in manifests if one["fingerprint"] == fingerprint
         ]

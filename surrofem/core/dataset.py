@@ -1,11 +1,11 @@
 """A table of runs with the role of each column settled: what every analysis and model starts from."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ from surrofem.core.reading.roles import bookkeeping, find_factors
 from surrofem.core.tables import read_table
 
 MOST_LEVELS = 100  # of a category that no study declares
+DECLARED = "surrofem.campaign.results:declared_beside"  # finds the factors and units on record for a table's file
 
 
 @dataclass(frozen=True)
@@ -67,8 +68,8 @@ def load_dataset(
             find_column(frame, frame.columns[frame.columns.duplicated()][0])
     else:
         source, frame = str(table), read_table(table, sheet)
-        if space is None:
-            space, units = _campaign_beside(Path(table), frame, factors)
+        if space is None and "status" in frame:
+            space, units = resolve_name(DECLARED)(Path(table), frame, factors)
     if frame.empty:
         raise InputError(f"{source} has no rows of data.")
     notes = list(frame.attrs.get("notes", ()))
@@ -142,23 +143,6 @@ def _block_column(frame: pd.DataFrame, taken: list[str]) -> str | None:
     return name if name and name not in taken and frame[name].notna().any() else None
 
 
-def _campaign_beside(
-    path: Path, frame: pd.DataFrame, factors: Sequence[str] | None
-) -> tuple[Space | None, dict[str, str]]:
-    """The factors and the responses' units of the latest campaign in the file's folder that could have written it."""
-    manifests = (path.parent / "surrofem-store" / "campaigns").glob("[0-9]*.json") if "status" in frame else ()
-    for file in sorted(manifests, reverse=True):
-        try:
-            manifest = json.loads(file.read_bytes())
-            space = Space({name: Factor(**keys) for name, keys in manifest["factors"].items()})
-            space.select(frame)
-        except (OSError, ValueError, KeyError):
-            continue
-        if set(frame.columns[: len(space)]) == set(space) and set(map(fold, factors or ())) <= set(map(fold, space)):
-            return space, {name: unit for name, unit in manifest.get("units", {}).items() if unit}
-    return None, {}
-
-
 def _roles(
     frame: pd.DataFrame, asked: list[str], chosen: list[str], block: str | None, source: str, notes: list[str]
 ) -> tuple[list[str], list[str]]:
@@ -178,7 +162,9 @@ def _roles(
     chosen = [name for name in stated if name not in aside]
     chosen = chosen or find_factors(seen.drop(columns=list(aside), errors="ignore"), known, source)
     if not chosen:
-        raise InputError(f"{source} has no column that looks like a factor; name each factor with --factor.")
+        raise InputError(
+            f"{source} has no column that looks like a factor; name them (--factor, or [factors] in a study file)."
+        )
     for name in set(chosen) & set(frame.attrs.get("unnamed", ())):
         raise InputError(f"{source}: {name} has values but no name; give it one in the header.")
     asked = asked or [name for name in numeric if name not in chosen and name not in aside]
@@ -188,7 +174,7 @@ def _roles(
     if aside := {name: why for name, why in aside.items() if name != block}:
         groups = {why: [name for name in frame if aside.get(name) == why] for why in aside.values()}
         listed = "; ".join(f"{', '.join(group)} ({'each ' * (len(group) > 1)}{why})" for why, group in groups.items())
-        notes.append(f"Not taken for factors: {listed}. Choose the factors yourself with --factor.")
+        notes.append(f"Not taken for factors: {listed}.")
     return asked, chosen
 
 

@@ -51,7 +51,7 @@ def test_numerical_libraries_have_one_thread_during_a_campaign_only(plate, monke
         assert (seen, threads()) == ({1}, before)
 
 
-def test_a_killed_joblib_process_costs_no_run_and_none_outlives_a_killed_campaign(cli, plate):
+def test_a_killed_worker_process_costs_no_run_and_none_outlives_a_killed_campaign(cli, plate):
     words = ["simulate", plate(*RESHAPED), "-o", "out", "--workers", 2, "--runs"]
 
     def done():

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from surrofem.core.arrays import read_arrays
 from surrofem.core.errors import InputError
+from surrofem.core.files import read_arrays
 from surrofem.surrogate.model import load_model
 from surrofem.surrogate.storage.archive import write_archive
 from surrofem.surrogate.storage.objects import pack, unpack

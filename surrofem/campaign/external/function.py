@@ -48,8 +48,7 @@ class Function:
         host.loaded = "error" not in reply
         if not host.loaded:
             host.end()
-            cause = explain(f"{self._file}:{self._name} cannot be used: {reply['error']}", home)
-            reply["error"] = cause.replace(str(home / "_")[:-1], "")
+            reply["error"] = explain(f"{self._file}:{self._name} cannot be used: {reply['error']}", home)
         return reply
 
     def attempt(self, host: Host, point: dict[str, Any], folder: Path, seed: Any) -> tuple[Reply, Path | None]:

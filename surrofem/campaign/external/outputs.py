@@ -5,6 +5,7 @@ import json
 import math
 import os
 import re
+import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,8 @@ from surrofem.core.files import decode
 WINDOW = 1 << 20
 """Files are searched this many bytes at a time, with as many of overlap: the longest match that is sure."""
 
+_FRAMES = re.compile(r'(?m)^Traceback \(most recent call last\):\n|^  File ".*", line \d+, in .*\n(?:    .*\n)*')
+_SCRATCH = r"[/\\]+surrofem-\w+[/\\]+tmp\w+[/\\]+(?:source|spare)"  # a host's, below the temporary folder
 _FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dDqQ]([-+]?\d+)|([-+]?\d*\.\d+)([-+]\d{3})")
 
 
@@ -90,13 +93,22 @@ def named(outputs: Any, required: Sequence[str]) -> dict[str, Any]:
 
 
 def explain(cause: str, folder: Path | None) -> str:
-    """One line: the cause, then the last lines of the log in `folder`."""
-    tail = ""
+    """One line: the cause, then the last lines of the log in `folder`. Runs that fail alike get the same line."""
+    tail, cause = "", _relative(cause, folder)
     if folder is not None and (folder / LOG).is_file():
-        lines = "".join(_pieces(folder / LOG, last=4096)).splitlines()
-        tail = " | ".join([line.strip() for line in lines if line.strip(" \t^~")][-5:])[-400:]
+        log = _relative(_FRAMES.sub("", "".join(_pieces(folder / LOG, last=4096))), folder)
+        lines = [line.strip() for line in log.splitlines() if line.strip(" \t^~") and line.strip() != cause]
+        tail = " | ".join(lines[-5:])[-400:]
     text = f"{cause[:400]}; the log ends: {tail}" if tail else cause[:400]
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+def _relative(text: str, folder: Path | None) -> str:
+    """The text with the files of a run's `folder`, and of a worker's temporary one, named relative to it."""
+    for place, below in ((folder, ""), (Path(tempfile.gettempdir()), _SCRATCH)):
+        for path in (place.resolve(), place.absolute()) if place else ():
+            text = re.sub(r"[/\\]+".join(map(re.escape, str(path).split(os.sep))) + below + r"[/\\]+", "", text)  # noqa: PTH206
+    return text
 
 
 def _finite(name: str, value: Any) -> float | np.ndarray:

@@ -142,7 +142,7 @@ class ExternalSimulator:
         """Advice, where a failure names a file that lies in the study's folder but is not copied to a run's."""
         snapshot = self._solver._snapshot
         for word in re.findall(r"[\w./-]+\.\w+", reason.replace("\\", "/")):
-            name = word.rpartition("/source/")[2].removeprefix("./")
+            name = word.removeprefix("./")
             known = name in (*snapshot.files, INPUTS, LOG, OUTPUTS, *(one.file for one in self._patterns.values()))
             if not (known or name.startswith("/")) and os.path.isfile(self._folder / name):  # noqa: PTH113
                 return f"if the solver reads '{name}', list it in simulator.files: "

@@ -1,4 +1,4 @@
-"""Where chunks of runs are solved: in this process or in joblib's worker processes."""
+"""Where chunks of runs are solved: in this process or in loky's worker processes."""
 
 import contextlib
 import functools
@@ -26,7 +26,7 @@ class Solved(NamedTuple):
 
 @functools.cache
 def cores() -> int:
-    from joblib import cpu_count
+    from loky import cpu_count
 
     return cpu_count()
 
@@ -104,7 +104,7 @@ class Workers:
 
 
 class Processes(Workers):
-    """joblib's worker processes, for a simulator that holds the interpreter lock. Each keeps its own copy."""
+    """loky's worker processes, for a simulator that holds the interpreter lock. Each keeps its own copy."""
 
     lost = (futures.BrokenExecutor,)
 
@@ -115,7 +115,7 @@ class Processes(Workers):
     def submit(self, points: pd.DataFrame, fields: bool) -> futures.Future[Solved]:
         if self._inline or (self._pool is None and time.monotonic() < self._begun + 1):
             return self._solve_here(points, fields)  # a short job ends before processes could start
-        from joblib.externals.loky import ProcessPoolExecutor
+        from loky import ProcessPoolExecutor
 
         if self._pool is not None:
             try:

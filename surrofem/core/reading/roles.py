@@ -255,5 +255,5 @@ def _is_symmetric(column: pd.Series) -> bool:
 def _unsure(name: str, factors: list[str], source: str) -> InputError:
     return InputError(
         f"{source}: cannot tell whether {name} is a factor, like {', '.join(factors)}, or another response; "
-        "name each factor with --factor."
+        "name the factors (--factor, or [factors] in a study file)."
     )

@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from surrofem.core.errors import InputError, suggest
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
 from surrofem.doe.spread.cube import Cube
@@ -28,8 +27,6 @@ def spread_plan(
     A longer Sobol or random plan begins with the shorter one, whatever `rows` is. New runs meet the constraints, go
     where the `existing` runs leave gaps, and never repeat one of them.
     """
-    if kind not in (kinds := ("sobol", "random", "lhs")):
-        raise InputError(f"there is no space-filling plan '{kind}'; {suggest(kind, kinds)}")
     cube = Cube(space, constraints, existing)
     if kind == "lhs":
         yield space.from_unit(hypercube(cube, runs, rng))

@@ -60,6 +60,7 @@ def campaign_training(
 ) -> TrainingData:
     """A campaign's runs, with their `fields` if these are wanted, stored and of use."""
     source, units = str(results.store.folder), results.manifest["units"]
+    results.require_runs()
     table, names = results.table(), results.runs.responses
     given = table.loc[table["status"] == "ok", names].notna().mean()
     rare = (

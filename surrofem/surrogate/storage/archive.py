@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from surrofem.core.arrays import MOST_EXPANSION, read_arrays
 from surrofem.core.errors import InputError, blame
-from surrofem.core.files import output
+from surrofem.core.files import MOST_EXPANSION, output, read_arrays
 
 FORMAT = "surrofem-model"
 VERSION = 1

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from surrofem.core.arrays import FREE_BYTES, MOST_EXPANSION
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
+from surrofem.core.files import FREE_BYTES, MOST_EXPANSION
 from surrofem.core.schema import parse
 from surrofem.surrogate import registry
 from surrofem.surrogate.learner import Stored
