@@ -47,3 +47,9 @@ def test_fit_on_a_campaign_that_was_stopped_before_any_run_says_how_to_go_on(tmp
     assert Results.open(tmp_path / "out").counts()["remaining"] == 3
     with pytest.raises(InputError, match="none of the campaign's 3 runs has finished; run the command"):
         surrofem.fit(tmp_path / "out")
+
+
+def test_a_module_that_fails_on_import_is_named_with_its_line(tmp_path):
+    study = study_of(tmp_path, "python", "return x\n1 / 0")
+    with pytest.raises(InputError, match=r'File "solver.py", line 5'):
+        study.simulate(runs=2)

@@ -48,7 +48,9 @@ class Function:
         host.loaded = "error" not in reply
         if not host.loaded:
             host.end()
-            reply["error"] = explain(f"{self._file}:{self._name} cannot be used: {reply['error']}", home)
+            reply["error"] = explain(
+                f"{self._file}:{self._name} cannot be used: {reply['error']}", home, traceback=True
+            )
         return reply
 
     def attempt(self, host: Host, point: dict[str, Any], folder: Path, seed: Any) -> tuple[Reply, Path | None]:

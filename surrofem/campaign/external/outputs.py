@@ -92,11 +92,15 @@ def named(outputs: Any, required: Sequence[str]) -> dict[str, Any]:
     return {required[0]: outputs}
 
 
-def explain(cause: str, folder: Path | None) -> str:
-    """One line: the cause, then the last lines of the log in `folder`. Runs that fail alike get the same line."""
+def explain(cause: str, folder: Path | None, traceback: bool = False) -> str:
+    """One line: the cause, then the last lines of the log in `folder`. Runs that fail alike get the same line.
+
+    A Python `traceback` is wanted only where the log is not kept.
+    """
     tail, cause = "", _relative(cause, folder)
     if folder is not None and (folder / LOG).is_file():
-        log = _relative(_FRAMES.sub("", "".join(_pieces(folder / LOG, last=4096))), folder)
+        log = _relative("".join(_pieces(folder / LOG, last=4096)), folder)
+        log = log if traceback else _FRAMES.sub("", log)
         lines = [line.strip() for line in log.splitlines() if line.strip(" \t^~") and line.strip() != cause]
         tail = " | ".join(lines[-5:])[-400:]
     text = f"{cause[:400]}; the log ends: {tail}" if tail else cause[:400]
