@@ -3,6 +3,7 @@
 import numpy as np
 
 from surrofem.core.expression import Values
+from surrofem.core.wording import percent
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.geometry import names_in
 from surrofem.fem.spec.loading import Loading
@@ -40,6 +41,6 @@ def overstrained(spec: FixtureSpec, values: Values, loading: Loading) -> np.ndar
 
 def strain_message(strain: float) -> str:
     return (
-        f"simulator: {TOO_LARGE} ({100 * strain:.3g} % or more); check that part.youngs_modulus is in MPa "
+        f"simulator: {TOO_LARGE} ({percent(strain, 3)} or more); check that part.youngs_modulus is in MPa "
         "(steel is about 206000), lengths in mm and forces in N."
     )
