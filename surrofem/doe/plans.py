@@ -14,12 +14,13 @@ from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.terms import Polynomial
-from surrofem.doe import classical
-from surrofem.doe.augment import axial_block
+from surrofem.doe.classical import assemble, axial_block, composite, middled
 from surrofem.doe.diagnostics import model_rank, planned_terms
 from surrofem.doe.feasible import meets
 from surrofem.doe.spec import BUILDERS, OPTIMAL, SPREAD, DesignSpec
-from surrofem.doe.spread.space_filling import spread_plan
+from surrofem.doe.spread.cube import Cube
+from surrofem.doe.spread.hypercube import hypercube
+from surrofem.doe.spread.sequences import Draw, allowed_points, buffered, fresh_points, gap_points, random, sobol
 
 MAX_FACTORS = 1000
 MAX_VALUES = 200_000_000  # runs times factors: 1.6 GB as a table
@@ -75,7 +76,7 @@ def start_plan(
         table = _optimal(space, spec, rng, constraints, existing)
         return Plan(len(table), iter([table]))
     base = resolve_name(BUILDERS[spec.kind])(space, spec) if existing is None else axial_block(space, spec, existing)
-    table = classical.assemble(space, spec, base)
+    table = assemble(space, spec, base)
     for constraint in constraints:
         if broken := np.count_nonzero(~meets([constraint], table, len(table))):
             raise InputError(
@@ -89,8 +90,8 @@ def reach(space: Space, spec: DesignSpec) -> Space:
     """The ranges that runs may lie in: the bounds, or as far as axial points can go if these may leave them."""
     if spec.axial == "inside":
         return space
-    names = classical.middled(space)
-    alpha = classical.composite(space, spec).facts["alpha"]
+    names = middled(space)
+    alpha = composite(space, spec).facts["alpha"]
     if isinstance(spec.alpha, str | None):  # a block added to other runs has an alpha of its own
         alpha = max(alpha, 2 ** ((len(names) + 1) / 4), math.sqrt(len(names) + (spec.centre_runs or 2) / 2))
     factors = dict(space)
@@ -117,3 +118,40 @@ def _optimal(
         model = Polynomial(space, terms)
         runs = len(model.orders) - (0 if existing is None else model_rank(model, existing)) + SPARE_RUNS
     return optimal_plan(space, runs, terms, "d" if spec.kind == "d-optimal" else "i", rng, constraints, existing)
+
+
+def spread_plan(
+    space: Space,
+    kind: Literal["sobol", "random", "lhs"],
+    runs: int,
+    rng: np.random.Generator,
+    rows: int,
+    constraints: Sequence[Constraint] = (),
+    existing: pd.DataFrame | None = None,
+) -> Iterator[pd.DataFrame]:
+    """`runs` new runs in real units, in blocks of `rows`; a Latin hypercube comes as one block.
+
+    A longer Sobol or random plan begins with the shorter one, whatever `rows` is. New runs meet the constraints, go
+    where the `existing` runs leave gaps, and never repeat one of them.
+    """
+    cube = Cube(space, constraints, existing)
+    if kind == "lhs":
+        yield space.from_unit(hypercube(cube, runs, rng))
+        return
+    draw = (sobol if kind == "sobol" else random)(len(space), rng)
+    if constraints or len(cube.made):
+        draw = _continued(cube, draw)
+    for start in range(0, runs, rows):
+        yield space.from_unit(draw(min(rows, runs - start)))
+
+
+def _continued(cube: Cube, draw: Draw) -> Draw:
+    """The allowed points of a sequence, after the runs already made."""
+    draw = buffered(allowed_points(cube, draw))
+    if not len(cube.made):
+        return draw
+    start = draw(len(cube.made))
+    fresh = buffered(fresh_points(cube, draw))
+    if (cube.cells == 0).any() and cube.repeats(start).all():  # they are its own beginning: it fills their gaps itself
+        return fresh
+    return buffered(gap_points(cube, fresh, cube.made))

@@ -8,11 +8,10 @@ import pandas as pd
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
 from surrofem.core.protocols import Forecast
-from surrofem.optimize.acquisition import SAME, Acquisition, Candidates, log_acquisition
+from surrofem.optimize.acquisition import SAME, Acquisition, Candidates, UnitCube, log_acquisition
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import ranking
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.optimize.unit_cube import UnitCube
 
 ROUNDS = 20  # that the default batch aims at
 MOST_WEIGHED = 2000  # runs: the best and the latest
@@ -61,7 +60,7 @@ def propose(
     for _ in range(GENERATIONS):
         parents = [np.argsort(-log_acquisition(pool, incumbent, one), kind="stable")[:PARENTS] for one in explorations]
         offspring = np.vstack([_offspring(pool.unit[rows], OFFSPRING // len(explorations), rng) for rows in parents])
-        pool = _joined(pool, acquisition(cube.snapped(offspring)))
+        pool = Candidates(*map(np.concatenate, zip(pool, acquisition(cube.snapped(offspring)), strict=True)))
     return space.from_unit(_batch(cube, pool, [log_acquisition(pool, incumbent, one) for one in explorations], count))
 
 
@@ -72,10 +71,6 @@ def _offspring(parents: np.ndarray, count: int, rng: np.random.Generator) -> np.
     jump = 10 ** rng.uniform(-2.7, -0.4, (count, 1)) * rng.standard_normal(base.shape)
     children = base + np.where(rng.random((count, 1)) < 0.55, along, jump * (rng.random(base.shape) < 0.6))
     return np.where(rng.random(base.shape) < 0.1 / base.shape[1], rng.random(base.shape), children)
-
-
-def _joined(one: Candidates, other: Candidates) -> Candidates:
-    return Candidates(*map(np.concatenate, zip(one, other, strict=True)))
 
 
 def _batch(cube: UnitCube, pool: Candidates, scores: list[np.ndarray], count: int) -> np.ndarray:

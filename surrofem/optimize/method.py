@@ -52,8 +52,8 @@ class Population:
         """The next positions, shaped (size, factors)."""
         raise NotImplementedError
 
-    def keep_each_best(self, merit: np.ndarray) -> None:
-        """Let `kept` hold the best position that each member has had."""
+    def tell(self, merit: np.ndarray) -> None:
+        """By default, `kept` holds the best position that each member has had."""
         stays = beats(self.kept_merit, merit)[:, None]
         self.kept = np.where(stays, self.kept, self.positions)
         self.kept_merit = np.where(stays, self.kept_merit, merit)
@@ -63,3 +63,16 @@ class Population:
         merit = np.concatenate([merit, self.kept_merit])
         best = ranking(merit)[:count]
         self.kept, self.kept_merit = np.concatenate([self.positions, self.kept]).take(best, 0), merit.take(best, 0)
+
+
+class Uniform:
+    """Random search: the control that any other method should beat."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+
+    def ask(self) -> np.ndarray:
+        return self._setup.rng.random((self._setup.size, self._setup.factors))
+
+    def tell(self, merit: np.ndarray) -> None:
+        """Results change nothing."""

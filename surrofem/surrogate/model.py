@@ -15,14 +15,12 @@ from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.tables import given_table
-from surrofem.surrogate.blocks import BLOCK_ROWS, in_blocks
+from surrofem.surrogate.blocks import BLOCK_ROWS, in_blocks, slices
 from surrofem.surrogate.learner import Learner, Predictor, Stored, Training
 from surrofem.surrogate.region.extrapolation import Coverage, coverages_of
-from surrofem.surrogate.scoring.conformal import half_width
 from surrofem.surrogate.scoring.crossvalidation import Predictions, held_out_of
-from surrofem.surrogate.scoring.metrics import cv_scores
-from surrofem.surrogate.storage.archive import read_archive, write_archive
-from surrofem.surrogate.storage.objects import pack, unpack
+from surrofem.surrogate.scoring.metrics import cv_scores, half_width
+from surrofem.surrogate.storage import pack, read_archive, unpack, write_archive
 from surrofem.surrogate.training import points_of, training_sets
 
 SUFFIXES = ("predicted", "low", "high")
@@ -88,8 +86,7 @@ class Surrogate(Stored):
     def interval(self, points: np.ndarray) -> np.ndarray:
         """Predictions, and the low and high ends of a new run's 95 % interval, (3, rows, responses)."""
         result = np.empty((3, len(points), len(self.units)))
-        for start in range(0, len(points), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
+        for rows in slices(len(points), BLOCK_ROWS):
             for names, predictor in self.predictors:
                 result[:, rows, self._columns(names)] = self._ends(names, predictor, points[rows])
         return result
@@ -97,8 +94,7 @@ class Surrogate(Stored):
     def sample(self, points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
         """Plausible responses, (count, rows, responses). A model that cannot draw them is drawn from its interval."""
         result = np.empty((count, len(points), len(self.units)))
-        for start in range(0, len(points), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
+        for rows in slices(len(points), BLOCK_ROWS):
             for names, predictor in self.predictors:
                 drawn = predictor.sample(points[rows], count, rng)
                 if drawn is None:

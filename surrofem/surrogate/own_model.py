@@ -13,8 +13,9 @@ import pandas as pd
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.factors import Space
-from surrofem.core.reading.columns import find_column, numbers
+from surrofem.core.reading.columns import numbers
 from surrofem.surrogate.model import SUFFIXES
+from surrofem.surrogate.training import column_if_any
 
 
 def import_model(path: Path, name: str) -> Any:
@@ -65,9 +66,9 @@ class OwnModel:
                     "say which they are with --response, or return them by name."
                 )
             table.columns = pd.Index(wanted)
-        found = {f"{name}_{end}": _column(table, f"{name}_{end}") for name in wanted for end in SUFFIXES}
+        found = {f"{name}_{end}": column_if_any(table, f"{name}_{end}") for name in wanted for end in SUFFIXES}
         if not any(found[f"{name}_predicted"] for name in wanted):  # beside Y_predicted, a column Y is no prediction
-            found |= {f"{name}_predicted": _column(table, name) for name in wanted}
+            found |= {f"{name}_predicted": column_if_any(table, name) for name in wanted}
         self.responses = [name for name in wanted if found[f"{name}_predicted"]]
         if not self.responses:
             raise InputError(f"{source} predicts none of {', '.join(wanted)}; name a column Y or Y_predicted.")
@@ -79,7 +80,7 @@ class OwnModel:
 
 def matched(predictions: pd.DataFrame, runs: pd.DataFrame, space: Space, source: str) -> pd.DataFrame:
     """The row of `predictions` for each run: by the factors' values if it has them, and else in the same order."""
-    if not any(_column(predictions, name) for name in space):
+    if not any(column_if_any(predictions, name) for name in space):
         return predictions
     given, needed = (setting_keys(table, space, source) for table in (predictions, runs))
     if given.equals(needed):
@@ -97,12 +98,6 @@ def setting_keys(table: pd.DataFrame, space: Space, source: str = "the table") -
     for name in space.numeric:
         points[name] = np.round(points[name] / (np.ptp(space[name].bounds) or 1.0), 7) + 0.0
     return pd.Index(pd.util.hash_pandas_object(points, index=False))
-
-
-def _column(table: pd.DataFrame, name: str) -> str | None:
-    with suppress(InputError):
-        return find_column(table, name)
-    return None
 
 
 @contextmanager

@@ -29,7 +29,7 @@ STORED = {
     "cascade": "networks.cascade:CascadeNetwork",
     "lstm": "networks.lstm:LstmNetwork",
     "anfis": "networks.anfis:FuzzyNetwork",
-    "ranges": "networks.ranges:Ranges",
+    "ranges": "region.extrapolation:Ranges",
     "surrogate": "model:Surrogate",
     "held-out": "model:HeldOut",
     "coverage": "region.extrapolation:Coverage",

@@ -1,6 +1,7 @@
 """From tables to the arrays that models learn from and predict at."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from surrofem.core.dataset import Dataset
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
+from surrofem.core.reading.columns import find_column
 from surrofem.surrogate.block_effects import levelled
 from surrofem.surrogate.learner import Training
 
@@ -22,6 +24,12 @@ def points_of(table: pd.DataFrame, space: Space, source: str = "the table") -> n
     for index, (name, factor) in enumerate(space.items()):
         points[:, index] = pd.Index(factor.levels).get_indexer(chosen[name]) if factor.categorical else chosen[name]
     return points
+
+
+def column_if_any(table: pd.DataFrame, name: str) -> str | None:
+    with suppress(InputError):
+        return find_column(table, name)
+    return None
 
 
 def table_of(points: np.ndarray, space: Space) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from scipy.stats import qmc
 from surrofem.core.errors import InputError
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Factor, Space
-from surrofem.doe.spread.space_filling import spread_plan
+from surrofem.doe.plans import spread_plan
 
 KINDS = ["sobol", "random", "lhs"]
 CUBE = Space({name: Factor(low=0.0, high=1.0) for name in "xyz"})

@@ -14,7 +14,7 @@ import surrofem
 from surrofem.core.dataset import Dataset
 from surrofem.core.factors import Factor, Space
 from surrofem.core.fields import FieldLayout, Reduction
-from surrofem.surrogate.fields.extremes import extreme
+from surrofem.surrogate.fields.field import extreme
 from surrofem.surrogate.fields.learner import FieldModel
 from surrofem.surrogate.learner import Training
 from surrofem.surrogate.model import fit, load_model

@@ -10,10 +10,10 @@ import pytest
 from surrofem.core.dataset import Dataset
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor, Space
+from surrofem.surrogate import storage
 from surrofem.surrogate.model import fit, load_model
 from surrofem.surrogate.registry import make_learner
-from surrofem.surrogate.scoring.conformal import half_width
-from surrofem.surrogate.storage import archive
+from surrofem.surrogate.scoring.metrics import half_width
 
 SPACE = Space({"x": Factor(low=10, high=20, unit="mm"), "tool": Factor(levels=("a", "b")), "n": Factor(levels=(3,))})
 UNITS = {"size/um": "um", "reaction": "N"}
@@ -152,7 +152,7 @@ def test_pickled_arrays_are_not_opened(path):
 
 
 def test_a_model_too_large_to_open_is_not_written(model, path, monkeypatch):
-    monkeypatch.setattr(archive, "MAX_BYTES", 1000)
+    monkeypatch.setattr(storage, "MAX_BYTES", 1000)
     for action in (load_model, model.save):
         with pytest.raises(InputError, match="this one is larger"):
             action(path)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from surrofem.core.factors import Factor, Space
 from surrofem.surrogate.explain import shapley
-from surrofem.surrogate.explain.permutation import permutation_importance
+from surrofem.surrogate.explain.explanation import permutation_importance
 from surrofem.surrogate.explain.shapley import shap_values
 from surrofem.surrogate.explain.sobol import sobol_indices
 

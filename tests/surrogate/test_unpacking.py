@@ -13,8 +13,7 @@ import pytest
 from surrofem.core.errors import InputError
 from surrofem.core.files import read_arrays
 from surrofem.surrogate.model import load_model
-from surrofem.surrogate.storage.archive import write_archive
-from surrofem.surrogate.storage.objects import pack, unpack
+from surrofem.surrogate.storage import pack, unpack, write_archive
 
 OLD = Path(__file__).with_name("models-v1")
 

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from surrofem.optimize.evolution import DifferentialEvolution
-from surrofem.optimize.method import Method, Setup
+from surrofem.optimize.method import Method, Setup, Uniform
 from surrofem.optimize.methods.boa import Butterflies
 from surrofem.optimize.methods.ga import Genetic
 from surrofem.optimize.methods.gwo import GreyWolves
 from surrofem.optimize.methods.pso import ParticleSwarm
-from surrofem.optimize.methods.uniform import Uniform
 from surrofem.optimize.methods.woa import Whales
 
 # These run until the budget is spent. `auto` and `grid` decide their own length from the space.

@@ -26,9 +26,6 @@ class Butterflies(Population):
         step = np.where(choice < SWITCH, share**2 * best - here, share**2 * one - other)
         return here + step * self._fragrance()[:, None]
 
-    def tell(self, merit: np.ndarray) -> None:
-        self.keep_each_best(merit)
-
     def _fragrance(self) -> np.ndarray:
         sizes, progress = np.abs(self.kept_merit[:, COST]), self.progress()
         known, intensity = np.isfinite(sizes), np.ones(self.size)

@@ -26,6 +26,3 @@ class ParticleSwarm(Population):
         velocity = INERTIA * (here - self._before) + own * (self.kept - here) + social * (best - here)
         self._before = here
         return here + np.minimum(np.maximum(velocity, -TOP_SPEED), TOP_SPEED)
-
-    def tell(self, merit: np.ndarray) -> None:
-        self.keep_each_best(merit)

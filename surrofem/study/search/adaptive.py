@@ -11,7 +11,7 @@ from surrofem.core.errors import InputError, SurrofemError, blame
 from surrofem.core.expression import Constraint
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import random_stream
-from surrofem.doe.spread.space_filling import spread_plan
+from surrofem.doe.plans import spread_plan
 from surrofem.optimize.acquisition import among_factors
 from surrofem.optimize.adaptive import default_batch, first_plan_size, propose
 from surrofem.optimize.judge import Judge

@@ -1,6 +1,8 @@
 """Least squares in coded units, and the estimate of noise that its tests rest on."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,8 @@ import pandas as pd
 from scipy import linalg, special
 
 from surrofem.core.errors import InputError
+from surrofem.core.factors import Factor
+from surrofem.core.terms import Polynomial
 from surrofem.surrogate.analysis.choice import LEAST_FOR_LENTH
 from surrofem.surrogate.analysis.matrix import ModelMatrix
 
@@ -135,3 +139,39 @@ class Regression:
     def outlier_limit(self) -> float:
         """The studentised residual that clean, normal data pass in one table out of twenty (Bonferroni)."""
         return -float(special.stdtrit(self.error_df - 1, ALPHA / 2 / len(self.values)))
+
+
+def real_coefficients(fit: Regression) -> pd.DataFrame:
+    """Coefficients with errors and tests. Categories, blocks and curvature keep their contrasts.
+
+    The coded fit is multiplied out, since fitting in real units would lose digits on offset columns.
+    """
+    layout = fit.layout
+    space, orders = layout.runs.space, dict(zip(layout.own, layout.polynomial.orders, strict=True))
+    rows: dict[tuple[int, ...] | str, np.ndarray] = {}
+    for place, column in enumerate(layout.kept):
+        if column not in orders:
+            rows[layout.names[column]] = np.eye(1, len(layout.kept), place)[0]
+            continue
+        expansions = [_expand(factor, order) for factor, order in zip(space.values(), orders[column], strict=True)]
+        for pieces in itertools.product(*expansions):
+            powers, weights = zip(*pieces, strict=True)
+            if weight := math.prod(weights):
+                rows.setdefault(powers, np.zeros(len(layout.kept)))[place] += weight
+    naming = Polynomial(space, [])
+    naming.orders = np.array([key for key in rows if not isinstance(key, str)])
+    names = iter(naming.names)
+    table = fit.estimates(np.array(list(rows.values())), [key if isinstance(key, str) else next(names) for key in rows])
+    # Multiplying out a product can give a share to a term without an estimate, which is no test of that term.
+    table.loc[table.index.isin([layout.names[at] for at in layout.lost]), ["error", "t", "p"]] = np.nan
+    return table
+
+
+def _expand(factor: Factor, order: int) -> Iterator[tuple[int, float]]:
+    """The powers of the real value in a power of the coded one, each with its weight."""
+    if factor.categorical:
+        yield order, 1.0
+        return
+    low, high = factor.bounds
+    for power in range(order + 1):
+        yield power, math.comb(order, power) * (-(low + high) / 2) ** (order - power) / ((high - low) / 2) ** order

@@ -13,8 +13,7 @@ from surrofem.core.terms import Term, coded, term_name
 from surrofem.surrogate.analysis import follow_up
 from surrofem.surrogate.analysis.anova import anova
 from surrofem.surrogate.analysis.choice import choose, terms_of, with_interactions
-from surrofem.surrogate.analysis.real_units import real_coefficients
-from surrofem.surrogate.analysis.regression import Means, Regression
+from surrofem.surrogate.analysis.regression import Means, Regression, real_coefficients
 from surrofem.surrogate.analysis.runs import runs_with
 from surrofem.surrogate.analysis.stationary import stationary_points
 

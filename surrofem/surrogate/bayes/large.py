@@ -9,6 +9,7 @@ from surrofem.surrogate.bayes.evidence import PooledRuns, inverse_factors
 from surrofem.surrogate.bayes.kernel import Kernel
 from surrofem.surrogate.bayes.process import Process
 from surrofem.surrogate.bayes.warp import Warp
+from surrofem.surrogate.blocks import slices
 from surrofem.surrogate.learner import Learner, Training
 from surrofem.surrogate.scaling import Encoder
 
@@ -53,8 +54,7 @@ def _induced(encoder: Encoder, warp: Warp, runs: PooledRuns, parameters: np.ndar
     whiten = np.asfortranarray(inverse_factors(kernel(inducing, inducing), floor)[0])
     scatter = (kernel.scatter(runs.counts) + floor)[0]
     gram, moment = np.zeros((count + 1, count + 1), order="F"), np.zeros(count + 1)
-    for start in range(0, len(runs), BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
+    for rows in slices(len(runs), BLOCK_ROWS):
         basis = blas.dtrmm(1.0, whiten, kernel(runs.inputs[rows], inducing)[0].T, lower=True, overwrite_b=True)
         basis = np.column_stack([basis.T, np.ones(basis.shape[1])]) / np.sqrt(scatter[rows, None])
         gram = blas.dsyrk(1.0, basis.T, beta=1.0, c=gram, lower=True, overwrite_c=True)

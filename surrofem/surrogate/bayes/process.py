@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 from surrofem.surrogate.bayes.evidence import inverse_factors
 from surrofem.surrogate.bayes.kernel import HEAD, Kernel
 from surrofem.surrogate.bayes.warp import Warp
+from surrofem.surrogate.blocks import slices
 from surrofem.surrogate.learner import Predictor
 from surrofem.surrogate.scaling import Encoder
 
@@ -117,8 +118,7 @@ class Process(Predictor):
 
     def _blocks(self, points: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         size = max(BLOCK_VALUES // self.weights.size, LEAST_BLOCK)
-        for start in range(0, len(points), size):
-            rows = slice(start, start + size)
+        for rows in slices(len(points), size):
             inputs = self.encoder(points[rows])
             yield rows, inputs, self._kernel(inputs, self.inputs)
 

@@ -12,10 +12,9 @@ from surrofem.core.errors import InputError, suggest
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.tables import given_table
 from surrofem.surrogate.explain.internals import INTERNAL, Inapplicable
-from surrofem.surrogate.explain.permutation import permutation_importance
 from surrofem.surrogate.explain.rows import Rows, background_points
 from surrofem.surrogate.explain.shapley import affordable_rows, shap_values
-from surrofem.surrogate.explain.sobol import sobol_indices, spread_points
+from surrofem.surrogate.explain.sobol import Values, sobol_indices, spread_points
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.training import table_of
 
@@ -25,6 +24,7 @@ _SHAP_ROWS, _SHUFFLED_CELLS, _PROBES = 100, 10_000, 512
 _FEWEST_HOLDING = 0.1  # of the ranges; with less, too few sampled pairs of layouts hold
 _IMPORTANCE = ["response", "measure", "factor", "importance", "error"]
 _SHAP = ["response", "row", "factor", "value", "position", "shap", "error", "base", "prediction"]
+SHUFFLES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,3 +174,24 @@ def _shap(surrogate: Surrogate, rows: Rows, rng: np.random.Generator, notes: lis
     index = pd.MultiIndex.from_product([list(surrogate.responses), taken + 1, list(space)], names=_SHAP[:3])
     flat = {name: np.broadcast_to(column, index.levshape).ravel() for name, column in columns.items()}
     return index.to_frame(index=False).assign(**flat)
+
+
+def permutation_importance(
+    values: Values, points: np.ndarray, measured: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rise in root-mean-square error (factors, responses), and its standard error over the shuffles.
+
+    `measured` is (rows, responses), NaN where unknown. A response with no values is judged by its own predictions.
+    """
+    predicted = values(points)
+    truth = np.where(np.isnan(measured).all(axis=0), predicted, measured)
+
+    def error(guess: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.nanmean((guess - truth) ** 2, axis=-2))
+
+    rises = []
+    for factor, column in enumerate(points.T):
+        shuffled = np.tile(points, (SHUFFLES, 1))
+        shuffled[:, factor] = rng.permuted(np.tile(column, (SHUFFLES, 1)), axis=1).ravel()
+        rises.append(error(values(shuffled).reshape(SHUFFLES, *predicted.shape)) - error(predicted))
+    return np.mean(rises, axis=1), np.std(rises, axis=1, ddof=1) / np.sqrt(SHUFFLES)

@@ -1,6 +1,5 @@
 """The rows that an explanation is about, and those that it compares them with."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from surrofem.core.errors import InputError
-from surrofem.core.reading.columns import find_column, numbers
+from surrofem.core.reading.columns import numbers
 from surrofem.surrogate.model import Surrogate
-from surrofem.surrogate.training import points_of
+from surrofem.surrogate.training import column_if_any, points_of
 
 _BACKGROUND = 64
 
@@ -37,8 +36,9 @@ class Rows:
             raise InputError(f"there is no row {row}: {source} has rows 1 to {len(points):,}.")
         measured = np.full((len(points), len(surrogate.responses)), np.nan)
         if table is not None:
-            for index, column in _response_columns(surrogate, table).items():
-                measured[:, index] = numbers(table[column], source)
+            for index, name in enumerate(surrogate.responses):
+                if (column := column_if_any(table, name)) is not None:
+                    measured[:, index] = numbers(table[column], source)
         return cls(points, measured, None if row is None else row - 1, table is not None)
 
     def sample(self, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -53,11 +53,3 @@ def background_points(surrogate: Surrogate, rng: np.random.Generator) -> np.ndar
     """What SHAP compares with: some of the runs that the model learned from."""
     points = surrogate.examples
     return points[rng.choice(len(points), min(_BACKGROUND, len(points)), replace=False)]
-
-
-def _response_columns(surrogate: Surrogate, table: pd.DataFrame) -> dict[int, str]:
-    found = {}
-    for index, name in enumerate(surrogate.responses):
-        with suppress(InputError):
-            found[index] = find_column(table, name)
-    return found

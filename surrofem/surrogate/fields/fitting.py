@@ -7,17 +7,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from surrofem.surrogate.fields.extremes import candidate_entries, extreme
-from surrofem.surrogate.fields.field import Field, Sketch
-from surrofem.surrogate.fields.locality import local_groups
+from surrofem.surrogate.fields.field import Field, Sketch, candidate_entries, extreme
+from surrofem.surrogate.fields.kernels import between, split
 from surrofem.surrogate.fields.modes import Band, Modes, expand
-from surrofem.surrogate.fields.process import ModeProcess
+from surrofem.surrogate.fields.process import ModeProcess, inverse_root
 from surrofem.surrogate.fields.rational import divisor, find_denominator, unit_denominator
 from surrofem.surrogate.fields.snapshots import Snapshots
 
 SPREAD_ENTRIES = 1000  # taken evenly from a large field, so that its modes also see what is far from the extremes
 SKETCH_MODES = 40
 BANDS = (0, 4, 16)  # the first mode of each: leading modes are smooth and interact, later ones are local and add up
+MOST_GROUPS = 6
+JUDGING_ROWS = 128
+OTHERS = 0.03  # the share of an entry's variance that is left to the other factors, and again to noise
 
 
 class Drivers(NamedTuple):
@@ -142,3 +144,22 @@ def _reach(errors: np.ndarray) -> float:
     """
     normal = stdtrit(len(errors), 0.975) * np.sqrt(np.mean(np.square(errors)))
     return float((normal + np.quantile(errors, 0.95, method="weibull")) / 2 * (1 + 8 / len(errors)))
+
+
+def local_groups(inputs: np.ndarray, drivers: np.ndarray, residuals: np.ndarray) -> list[np.ndarray]:
+    """The entries of each group. `residuals`, (rows, entries, components), are what the leading modes leave.
+
+    One factor moves a group sharply, as a clamp's position moves the nodes on its own edge. With a kernel of its own,
+    the group resolves that factor as finely as all the runs together sample it.
+    """
+    inputs, drivers, residuals = inputs[:JUDGING_ROWS], drivers[:JUDGING_ROWS], residuals[:JUDGING_ROWS]
+    joint, rough = split(between(inputs, inputs), inputs.shape[1])[:2]
+    rest, size = OTHERS * (joint[3] + np.eye(len(inputs))), (1 + 0.15 * drivers @ drivers.T) ** 2
+    costs = np.empty((len(rough), residuals.shape[1]))
+    for cost, kernel in zip(costs, rough, strict=True):
+        root = inverse_root((kernel + rest) * size)
+        misfit = np.square(np.tensordot(root, residuals, 1)).sum(axis=(0, 2))
+        cost[:] = len(root) * np.log(misfit + 1e-300) - 2 * np.log(np.diag(root)).sum()
+    favourites = np.argsort(-np.bincount(costs.argmin(axis=0)), kind="stable")[:MOST_GROUPS]
+    choice = costs[favourites].argmin(axis=0)
+    return [np.flatnonzero(choice == one) for one in np.unique(choice)]

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from surrofem.surrogate.blocks import slices
 from surrofem.surrogate.fields.field import Driver, Field
 from surrofem.surrogate.fields.kernels import between, blocks
 from surrofem.surrogate.fields.rational import divisor
@@ -107,7 +108,6 @@ class FieldPredictor(Predictor):
     def _posteriors(self, points: np.ndarray, spread: Spread) -> Iterator[tuple[slice, Field, ModePosterior]]:
         """The fields that give responses, a block of points at a time."""
         needed = tuple(one for place, one in enumerate(self.learned) if one.kinds or place == 0)
-        for start in range(0, len(points) if self.reduces else 0, BLOCK_POINTS):
-            rows = slice(start, start + BLOCK_POINTS)
+        for rows in slices(len(points) if self.reduces else 0, BLOCK_POINTS):
             found = posteriors(needed, self.driver, self.encoder(points[rows]), spread)
             yield from ((rows, field, at) for field, at in zip(needed, found, strict=True) if field.kinds)

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.factors import Space
 from surrofem.core.terms import MODELS, Polynomial, Term, model_terms
-from surrofem.surrogate.blocks import in_blocks
+from surrofem.surrogate.blocks import in_blocks, slices
 from surrofem.surrogate.learner import Learner, Predictor, Training
 from surrofem.surrogate.scaling import Scaling
 
@@ -127,8 +127,7 @@ class _System:
     def __init__(self, polynomial: Polynomial, coded: np.ndarray, values: np.ndarray) -> None:
         width, self.rows = len(polynomial.orders), len(values)
         triangle, step = np.empty((0, width + 1)), max(BLOCK_VALUES // width, 2 * width)
-        for start in range(0, self.rows, step):
-            rows = slice(start, start + step)
+        for rows in slices(self.rows, step):
             block = np.column_stack([polynomial.matrix(coded[rows]), values[rows] - values[0]])
             triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         # The first column is the intercept, so the first row holds the means and the rest is centred.

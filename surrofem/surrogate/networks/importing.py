@@ -19,7 +19,7 @@ from surrofem.surrogate.networks.activations import Activation
 from surrofem.surrogate.networks.cascade import CascadeNetwork
 from surrofem.surrogate.networks.mlp import PerceptronNetwork
 from surrofem.surrogate.networks.network import Layered
-from surrofem.surrogate.networks.ranges import Ranges
+from surrofem.surrogate.region.extrapolation import Ranges
 from surrofem.surrogate.scaling import Encoder, Scaling
 from surrofem.surrogate.training import points_of
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from surrofem.surrogate.blocks import slices
 from surrofem.surrogate.networks.network import Network
 
 _BLOCK = 1_000_000  # numbers in one block of the Jacobian
@@ -56,7 +57,7 @@ class Loss:
     def misfit(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray) -> float:
         """The loss summed over some rows; infinite where the network overflows."""
         arrays, total = self.arrays(weights), 0.0
-        for rows in _blocks(len(inputs), max(self.block_rows, 512)):
+        for rows in slices(len(inputs), max(self.block_rows, 512)):
             total += self.loss(self.forward(np, inputs[rows], arrays, self.functions) - targets[rows]).sum()
         return float(total) if np.isfinite(total) else np.inf
 
@@ -71,7 +72,7 @@ class Loss:
         inputs, targets = self.inputs[batch], self.targets[batch]
         leaves = [self.torch.from_numpy(array).requires_grad_() for array in self.arrays(weights)]
         total = np.zeros(len(weights))
-        for rows in _blocks(len(inputs), max(self.block_rows, 512)):
+        for rows in slices(len(inputs), max(self.block_rows, 512)):
             outputs = self.forward(self.torch, self.torch.from_numpy(inputs[rows]), leaves, self.functions)
             errors = outputs.detach().numpy() - targets[rows]
             total += self._pull_back(outputs, leaves, 2 * self.row_weight(errors) * errors, ())
@@ -80,7 +81,7 @@ class Loss:
     def linearised(self, weights: np.ndarray, count: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Blocks of the Jacobian, (errors, weights), and the errors, both weighted for the loss, of the first rows."""
         inputs, targets = self.inputs[:count], self.targets[:count]
-        for rows in _blocks(len(inputs), self.block_rows):
+        for rows in slices(len(inputs), self.block_rows):
             x = self.torch.from_numpy(inputs[rows])
             # With its own view of the weights for each row, one backward pass gives every row's derivatives.
             leaves = [self.torch.from_numpy(a).expand(len(x), *a.shape).requires_grad_() for a in self.arrays(weights)]
@@ -94,7 +95,3 @@ class Loss:
         total = (outputs * self.torch.from_numpy(slopes)).sum()
         parts = self.torch.autograd.grad(total, leaves, retain_graph=True, materialize_grads=True)
         return np.concatenate([part.detach().numpy().reshape(*rows, -1) for part in parts], axis=-1)
-
-
-def _blocks(count: int, size: int) -> Iterator[slice]:
-    return (slice(first, first + size) for first in range(0, count, size))

@@ -11,7 +11,6 @@ from pydantic import Field
 from surrofem.core.errors import InputError, require
 from surrofem.core.schema import Section
 from surrofem.surrogate.networks import methods
-from surrofem.surrogate.networks.evidence import FIRST_DECAY, reweigh
 from surrofem.surrogate.networks.network import Network
 from surrofem.surrogate.networks.objective import Loss, Start
 
@@ -20,6 +19,9 @@ MAX_MATRIX_WEIGHTS = 4000  # for the methods that keep a matrix of weights by we
 _MANY_SETTINGS = 500
 # For each method: its most epochs, its patience, and the epochs between two looks at the decay.
 _PACE = {"lm": (60, 6, 5), "bfgs": (300, 30, 25), "gd": (600, 50, 50)}
+FIRST_DECAY = 0.01
+_LEAST, _MOST = 1e-8, 100.0
+_NUMBERS, _ERRORS = 4_000_000, 1000  # the largest Jacobian to look at, and its most rows
 
 
 class Schedule(Section):
@@ -119,3 +121,26 @@ def _torch() -> Iterator[Any]:
             yield torch
     finally:
         torch.set_num_threads(threads)
+
+
+def reweigh(objective: Loss, weights: np.ndarray) -> tuple[float, float]:
+    """The next decay, and minus twice the log evidence for these weights, up to a constant.
+
+    This is MacKay's evidence framework, also called Bayesian regularisation.
+    The best decay is the noise's variance over the weights' variance. Each is estimated with the degrees of freedom
+    that the fit leaves it, which the network's linearisation gives.
+    """
+    total, outputs = objective.targets.size, objective.targets.shape[1]
+    rows = max(1, min(_NUMBERS // len(weights), _ERRORS) // outputs)
+    jacobian, errors = map(np.concatenate, zip(*objective.linearised(weights, rows), strict=True))
+    gram = jacobian @ jacobian.T if len(jacobian) < len(weights) else jacobian.T @ jacobian
+    if not np.isfinite(gram).all():
+        return objective.decay, np.inf
+    scale, decay, tiny = total / len(errors), objective.decay, np.finfo(float).tiny
+    curvatures = np.linalg.eigvalsh(gram).clip(0) * scale
+    used = (curvatures / (curvatures + decay)).sum()
+    misfit, penalty = scale * (errors @ errors), objective.penalty(weights)
+    best = misfit / max(total - used, 1e-6) * used * decay / (penalty + tiny)
+    surprise = total * np.log(misfit + penalty + tiny) + np.log1p(curvatures / decay).sum()
+    # It rises slowly: the errors of a half-trained network look like noise, and strong decay kills neurons for good.
+    return float(np.clip(best, max(decay / 10, _LEAST), min(decay * 3, _MOST))), float(surprise)

@@ -12,6 +12,7 @@ from scipy.ndimage import distance_transform_edt, map_coordinates
 from scipy.spatial.distance import cdist
 
 from surrofem.core.dataset import Dataset
+from surrofem.core.factors import Space
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.surrogate.blocks import BLOCK_VALUES, in_blocks
 from surrofem.surrogate.learner import Stored, Training
@@ -209,3 +210,17 @@ def _ellipsoid(unit: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     leverage, inflation = (((unit - centre) @ whitening) ** 2).sum(axis=1), rows / max(rows - 1, 1)
     left_out = inflation * np.sqrt(leverage / np.maximum(1 - inflation * leverage, 1e-12))
     return centre, whitening / (1.3 * np.quantile(left_out, 0.99) or 3.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges(Stored):
+    """For a model that came without its data: every level, and the numeric factors' stated ranges."""
+
+    space: Space
+
+    def remoteness(self, points: np.ndarray) -> np.ndarray:
+        """(rows,): 0 in the middle of the ranges, and over 1 outside any of them by more than rounding."""
+        numeric = [not factor.categorical for factor in self.space.values()]
+        low, high = np.reshape([self.space[name].bounds for name in self.space.numeric], (-1, 2)).T
+        reach = (high - low) / 2 + 1e-12 * np.maximum(abs(low), abs(high)) + 1e-100
+        return (abs(points[:, numeric] - (low + high) / 2) / reach).max(axis=1, initial=0)

@@ -78,13 +78,10 @@ def held_out(learner: Learner, data: Training, rng: np.random.Generator, folds: 
 def held_out_of(learner: Learner, sets: Sequence[Training], seed: int, folds: int | None) -> Predictions:
     """`held_out` of every response. One seed deals the same `folds` to every learner."""
     stream = "cross-validation" if folds else "folds"
-    return {
-        name: column
-        for data in sets
-        for name, column in zip(
-            data.responses, held_out(learner, data, random_stream(seed, stream), folds).T, strict=True
-        )
-    }
+    found = Predictions()
+    for data in sets:
+        found.update(zip(data.responses, held_out(learner, data, random_stream(seed, stream), folds).T, strict=True))
+    return found
 
 
 def describe_folds(data: Training, folds: int) -> str:

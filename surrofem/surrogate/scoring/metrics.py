@@ -1,9 +1,11 @@
 """Scores of predictions. docs/validation.md defines each one."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from surrofem.surrogate.learner import Training
 
@@ -99,3 +101,15 @@ def no_better_than_mean(scores: pd.DataFrame) -> Iterator[str]:
                 f"The model of {name} does not beat the mean: it misses by {score['rmse']:.3g} (RMS), and always "
                 f"guessing the mean misses by {score['mean_only_rmse']:.3g}. Do not rely on it."
             )
+
+
+def half_width(errors: np.ndarray) -> float:
+    """The size that a new error stays within, 95 times in 100, if it is like these. NaN errors are ignored.
+
+    Fewer than 19 errors have no such rank, and are taken to be normal.
+    """
+    sizes = np.sort(np.abs(errors[~np.isnan(errors)]))
+    rank = math.ceil(0.95 * (len(sizes) + 1) - 1e-9)
+    if rank <= len(sizes):
+        return float(sizes[rank - 1])
+    return float(max(sizes[-1], stdtrit(len(sizes), 0.975) * np.sqrt(np.mean(sizes**2))))
