@@ -73,7 +73,11 @@ def start_plan(
         kind = cast(Literal["sobol", "random", "lhs"], spec.kind)
         return Plan(runs, spread_plan(space, kind, runs, rng, rows or runs, constraints, existing))
     if spec.kind in OPTIMAL:
-        table = _optimal(space, spec, rng, constraints, existing)
+        from surrofem.doe.optimal import optimal_plan
+
+        model = Polynomial(space, terms := planned_terms(space, spec.model or "quadratic"))
+        runs = spec.runs or len(model.orders) - (0 if existing is None else model_rank(model, existing)) + SPARE_RUNS
+        table = optimal_plan(space, runs, terms, "d" if spec.kind == "d-optimal" else "i", rng, constraints, existing)
         return Plan(len(table), iter([table]))
     base = resolve_name(BUILDERS[spec.kind])(space, spec) if existing is None else axial_block(space, spec, existing)
     table = assemble(space, spec, base)
@@ -102,22 +106,6 @@ def reach(space: Space, spec: DesignSpec) -> Space:
             extra = math.ceil(extra / factor.step) * factor.step if factor.step else extra
             factors[name] = factor.model_copy(update={"low": low - extra, "high": high + extra})
     return Space(factors)
-
-
-def _optimal(
-    space: Space,
-    spec: DesignSpec,
-    rng: np.random.Generator,
-    constraints: Sequence[Constraint],
-    existing: pd.DataFrame | None,
-) -> pd.DataFrame:
-    from surrofem.doe.optimal import optimal_plan
-
-    terms = planned_terms(space, spec.model or "quadratic")
-    if (runs := spec.runs) is None:
-        model = Polynomial(space, terms)
-        runs = len(model.orders) - (0 if existing is None else model_rank(model, existing)) + SPARE_RUNS
-    return optimal_plan(space, runs, terms, "d" if spec.kind == "d-optimal" else "i", rng, constraints, existing)
 
 
 def spread_plan(

@@ -12,6 +12,8 @@ from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.schema import Section
 
+OptionGrid = Mapping[str, Sequence[Any]]
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -78,10 +80,6 @@ class Predictor(Stored):
         """
         return None
 
-    def sample(self, points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray | None:
-        """Plausible true responses at each point, (count, rows, responses); None if the model cannot say."""
-        return None
-
     def describe(self) -> str:
         """What was fitted, in a few words."""
         return ""
@@ -91,7 +89,7 @@ class Learner(Section):
     """A kind of model, with its options as fields. Listed by name in `registry.LEARNERS`."""
 
     joint: ClassVar[bool] = False  # learns several responses at once; otherwise `fit` gets one at a time
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # the options that tuning tries, unless told which
+    grid: ClassVar[OptionGrid] = {}  # the options that tuning tries, unless told which
 
     def fit(self, data: Training, rng: np.random.Generator) -> Predictor:
         """Never fails on replicates, constant columns, a constant response or few rows."""

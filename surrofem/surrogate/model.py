@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
 from surrofem.core.dataset import Dataset
@@ -88,20 +87,10 @@ class Surrogate(Stored):
         result = np.empty((3, len(points), len(self.units)))
         for rows in slices(len(points), BLOCK_ROWS):
             for names, predictor in self.predictors:
-                result[:, rows, self._columns(names)] = self._ends(names, predictor, points[rows])
-        return result
-
-    def sample(self, points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Plausible responses, (count, rows, responses). A model that cannot draw them is drawn from its interval."""
-        result = np.empty((count, len(points), len(self.units)))
-        for rows in slices(len(points), BLOCK_ROWS):
-            for names, predictor in self.predictors:
-                drawn = predictor.sample(points[rows], count, rng)
-                if drawn is None:
-                    middle, low, high = self._ends(names, predictor, points[rows])
-                    steps = rng.standard_normal((count, *middle.shape)) / ndtri(0.975)
-                    drawn = middle + steps * np.where(steps < 0, middle - low, high - middle)
-                result[:, rows, self._columns(names)] = drawn
+                if (ends := predictor.interval(points[rows])) is None:
+                    middle, half = predictor.predict(points[rows]), np.array([self.half_widths[one] for one in names])
+                    ends = np.array([middle, middle - half, middle + half])
+                result[:, rows, self._columns(names)] = ends
         return result
 
     def remoteness(self, points: np.ndarray) -> np.ndarray:
@@ -119,12 +108,6 @@ class Surrogate(Stored):
 
     def _columns(self, names: tuple[str, ...]) -> list[int]:
         return [self.responses.index(name) for name in names]
-
-    def _ends(self, names: tuple[str, ...], predictor: Predictor, points: np.ndarray) -> np.ndarray:
-        if (own := predictor.interval(points)) is not None:
-            return own
-        middle, half = predictor.predict(points), np.array([self.half_widths[name] for name in names])
-        return np.array([middle, middle - half, middle + half])
 
 
 def load_model(path: Path | str) -> Surrogate:

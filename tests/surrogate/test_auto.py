@@ -60,12 +60,10 @@ def test_learns_a_noise_free_function_beside_an_idle_factor(rng, name):
 
 @both
 @pytest.mark.parametrize("rows", [60, 300])
-def test_intervals_cover_noisy_runs_and_samples_the_truth(rng, name, rows):
+def test_intervals_cover_noisy_runs(rng, name, rows):
     x, new = rng.random((rows, 2)), rng.random((1000, 2))
     model = fit(x, wave(x) + rng.normal(0, 0.2, rows), name)
     assert 0.9 < coverage(model, new, wave(new) + rng.normal(0, 0.2, 1000)) < 0.99
-    drawn = model.sample(new, 200, rng)[:, :, 0]
-    assert 0.5 < np.sqrt(drawn.var(axis=0).mean()) / rmse(model, new, wave(new)) < 2
 
 
 @pytest.mark.parametrize("unit", [1e-200, -1, 1e200])

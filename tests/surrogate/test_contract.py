@@ -91,13 +91,6 @@ def test_refuses_an_unknown_level_and_flags_the_untried(name):
         assert np.isfinite(predicted.filter(like="_")).all(axis=None)
 
 
-def test_samples_lie_about_the_prediction(name):
-    drawn = fitted(name).sample(POINTS[:5], 200, np.random.default_rng(0))
-    _, low, high = fitted(name).interval(POINTS[:5])
-    assert drawn.shape == (200, 5, 2)
-    assert np.mean((low - 1e-6 <= drawn) & (drawn <= high + 1e-6)) > 0.9
-
-
 def test_saves_and_loads(name, tmp_path):
     fitted(name).save(tmp_path / "one.sfm")
     loaded = load_model(tmp_path / "one.sfm")

@@ -70,15 +70,6 @@ def test_intervals_cover(model, fresh):
     assert 0.9 <= ((low <= fresh.targets) & (fresh.targets <= high))[:, :2].mean() <= 0.99
 
 
-def test_samples_scatter_like_the_errors_and_vanish_at_the_runs(model, runs, fresh):
-    some, rng = fresh.rows(fresh.holds), np.random.default_rng(0)
-    draws = model.sample(some.points, 100, rng)[..., 0]
-    low, high = np.quantile(draws, [0.025, 0.975], axis=0)
-    assert np.mean((low <= some.targets[:, 0]) & (some.targets[:, 0] <= high)) > 0.85
-    at_runs = model.sample(runs.points[runs.holds], 100, rng)[..., 0]
-    assert np.median(at_runs.std(axis=0)) < 0.5 * np.median(draws.std(axis=0))
-
-
 def test_fields_match_the_solver_and_give_the_responses(model, fresh):
     some = fresh.rows(np.flatnonzero(fresh.holds)[:40])
     fields, layout = model.fields(some.points), some.layout
@@ -160,7 +151,7 @@ def test_a_response_without_a_field_gets_a_scalar_model():
     data = replace(data, responses=("mass", "peak"), targets=np.column_stack([3 + data.points[:, 0], data.targets]))
     model = learn(data)
     np.testing.assert_allclose(model.predict(data.points), data.targets, rtol=0.01)
-    assert model.sample(data.points, 3, np.random.default_rng(0)).shape == (3, 30, 2)
+    assert model.interval(data.points).shape == (3, 30, 2)
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
@@ -180,7 +171,6 @@ def test_awkward_runs_give_ordered_finite_intervals(rows, kind, length, scale, c
     new = np.random.default_rng(0).random((9, 3))
     middle, low, high = model.interval(new)
     assert np.isfinite([low, high]).all() and (low <= middle).all() and (middle <= high).all()
-    assert np.isfinite(model.sample(new, 2, np.random.default_rng(0))).all()
     assert model.predict(new[:0]).shape == (0, 1)
 
 

@@ -41,7 +41,7 @@ def fit_large(
     if trees is not None:
         taught = modelled.rows(rng.permutation(np.flatnonzero(~is_held))[:TREE_ROWS])
         process = _with_trees(process, trees, taught, check, rng)
-    centre, deviation = process.moments(check.points, noisy=True)
+    centre, deviation = process.moments(check.points)
     widen = np.quantile(np.abs(check.targets[:, 0] - centre) / deviation, 0.95) / 1.96
     return replace(process, variance=process.variance * widen**2)
 

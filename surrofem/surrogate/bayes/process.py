@@ -55,14 +55,10 @@ class Process(Predictor):
         return self.warp.restore(self.centre(points))[:, None]
 
     def interval(self, points: np.ndarray) -> np.ndarray:
-        centre, deviation = self.moments(points, noisy=True)
+        centre, deviation = self.moments(points)
         half = stdtrit(self.freedom, 0.975) * deviation
         ends = self.warp.restore(centre + np.array([[-1], [1]]) * half)
         return np.vstack([self.warp.restore(centre), np.sort(ends, axis=0)])[:, :, None]
-
-    def sample(self, points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        centre, deviation = self.moments(points, noisy=False)
-        return self.warp.restore(centre + deviation * rng.standard_t(self.freedom, (count, len(points))))[:, :, None]
 
     def describe(self) -> str:
         members = len(self.parameters)
@@ -86,15 +82,15 @@ class Process(Predictor):
             centre[rows] = self._centres(cross).mean(axis=0)
         return centre + self._correction(points)
 
-    def moments(self, points: np.ndarray, noisy: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Student's centre and scale, as modelled: of a new run if `noisy`, and else of the true response."""
+    def moments(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Student's centre and scale, as modelled, of a new run."""
         centre, variance = np.empty((2, len(points)))
         whiten, ones = self._whiten, self._whiten.sum(axis=2)
         for rows, inputs, cross in self._blocks(points):
             centres, explained = self._centres(cross), cross @ whiten.mT
             of_mean = (1 - np.vecdot(explained, ones[:, None])) ** 2 / np.vecdot(ones, ones)[:, None]
             share = np.maximum(self._kernel.diagonal(inputs) - np.vecdot(explained, explained), 0) + of_mean
-            share += noisy * self.noise[:, None]
+            share += self.noise[:, None]
             centre[rows] = centres.mean(axis=0)
             variance[rows] = self.variance @ share / len(share) + centres.var(axis=0)
         return centre + self._correction(points), np.sqrt(variance)
@@ -135,11 +131,6 @@ class Blend(Predictor):
 
     def interval(self, points: np.ndarray) -> np.ndarray:
         return np.tensordot(self.shares, [part.interval(points) for part in self.parts], 1)
-
-    def sample(self, points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-        counts = rng.multinomial(count, self.shares)
-        drawn = [part.sample(points, some, rng) for part, some in zip(self.parts, counts, strict=True)]
-        return np.concatenate(drawn)[rng.permutation(count)]
 
     def left_out(self) -> np.ndarray:
         return self.shares @ [part.left_out() for part in self.parts]

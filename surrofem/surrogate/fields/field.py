@@ -9,7 +9,6 @@ from surrofem.surrogate.fields.modes import expand
 from surrofem.surrogate.fields.process import ModeProcess
 from surrofem.surrogate.learner import Stored
 
-DRAWN_VALUES = 1_000_000
 MARGIN = 0.2  # of a row's range, within which an entry comes near its extreme
 RUNNERS_UP = 16
 
@@ -61,20 +60,6 @@ class Field(Stored):
                 deviation = np.sqrt((self.doubt[where] * variance).sum(axis=1)) / np.abs(divisor[:, 0])
                 found[name] = np.array([value, deviation])
         return found
-
-    def draw(
-        self, coefficients: np.ndarray, divisor: np.ndarray, variance: np.ndarray, count: int, rng: np.random.Generator
-    ) -> dict[str, np.ndarray]:
-        """The responses of `count` plausible fields at each point, (count, points)."""
-        deviation = np.repeat(np.sqrt(variance), np.diff(self.process.edges), axis=1) * self.process.spread
-        deviation *= max(self.reach.values()) / 1.96
-        step = max(1, DRAWN_VALUES // max(1, len(coefficients) * max(self.basis.shape)))
-        parts = []
-        for start in range(0, count, step):
-            draws = min(step, count - start)
-            drawn = coefficients + deviation * rng.standard_normal((draws, *coefficients.shape), dtype=np.float32)
-            parts.append(self.responses(drawn.reshape(-1, drawn.shape[2]), np.tile(divisor, (draws, 1))))
-        return {name: np.hstack([one[name] for one in parts]).reshape(count, len(divisor)) for name in self.kinds}
 
     def whole(
         self, coefficients: np.ndarray, divisor: np.ndarray, inputs: np.ndarray, drivers: np.ndarray

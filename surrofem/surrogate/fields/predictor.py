@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from surrofem.surrogate.learner import Predictor
 from surrofem.surrogate.scaling import Encoder
 
 BLOCK_POINTS = 512
-Spread = Literal["none", "truth", "run"]
 
 
 class ModePosterior(NamedTuple):
@@ -24,7 +23,7 @@ class ModePosterior(NamedTuple):
 
 
 def posteriors(
-    learned: tuple[Field, ...], driver: Driver | None, inputs: np.ndarray, spread: Spread = "none"
+    learned: tuple[Field, ...], driver: Driver | None, inputs: np.ndarray, spread: bool = False
 ) -> list[ModePosterior]:
     """Each field at `inputs`. The first field feeds `driver`."""
     parts: list[list[ModePosterior]] = [[] for _ in learned]
@@ -35,7 +34,7 @@ def posteriors(
         for field, part in zip(learned, parts, strict=True):
             own = drivers[:, : field.process.drivers.shape[1]]
             covariance = field.process.covariance(fixed, own)
-            variance = nothing if spread == "none" else field.process.variance(covariance, some, own, spread == "run")
+            variance = field.process.variance(covariance, some, own) if spread else nothing
             part.append(ModePosterior(field.process.mean(covariance), divisor(field.denominator, some), variance))
             if driver is not None and field is learned[0]:
                 drivers = driver(field.values(*part[-1][:2]))
@@ -60,7 +59,7 @@ class FieldPredictor(Predictor):
 
     def predict(self, points: np.ndarray) -> np.ndarray:
         result = np.empty((len(points), len(self.responses)))
-        for rows, field, at in self._posteriors(points, "none"):
+        for rows, field, at in self._posteriors(points, spread=False):
             for name, (value,) in field.responses(at.coefficients, at.divisor).items():
                 result[rows, self.responses.index(name)] = value
         for name, scalar in self.scalars.items():
@@ -69,7 +68,7 @@ class FieldPredictor(Predictor):
 
     def interval(self, points: np.ndarray) -> np.ndarray | None:
         result = np.empty((3, len(points), len(self.responses)))
-        for rows, field, at in self._posteriors(points, "run"):
+        for rows, field, at in self._posteriors(points, spread=True):
             for name, (value, deviation) in field.responses(*at).items():
                 half, least = field.reach[name] * deviation, -np.inf if field.kinds[name] in ("max", "min") else 0
                 result[:, rows, self.responses.index(name)] = value, np.maximum(value - half, least), value + half
@@ -77,18 +76,6 @@ class FieldPredictor(Predictor):
             if (ends := scalar.interval(points)) is None:
                 return None
             result[..., self.responses.index(name)] = ends[..., 0]
-        return result
-
-    def sample(self, points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray | None:
-        """Responses of one field come from the same draw of it. Fields, and points, are drawn independently."""
-        result = np.empty((count, len(points), len(self.responses)))
-        for rows, field, at in self._posteriors(points, "truth"):
-            for name, draws in field.draw(*at, count, rng).items():
-                result[:, rows, self.responses.index(name)] = draws
-        for name, scalar in self.scalars.items():
-            if (drawn := scalar.sample(points, count, rng)) is None:
-                return None
-            result[..., self.responses.index(name)] = drawn[..., 0]
         return result
 
     def fields(self, points: np.ndarray) -> dict[str, np.ndarray]:
@@ -105,7 +92,7 @@ class FieldPredictor(Predictor):
         parts += [f"{name}: {scalar.describe()}" for name, scalar in self.scalars.items()]
         return "; ".join([*parts, *self.notes])
 
-    def _posteriors(self, points: np.ndarray, spread: Spread) -> Iterator[tuple[slice, Field, ModePosterior]]:
+    def _posteriors(self, points: np.ndarray, spread: bool) -> Iterator[tuple[slice, Field, ModePosterior]]:
         """The fields that give responses, a block of points at a time."""
         needed = tuple(one for place, one in enumerate(self.learned) if one.kinds or place == 0)
         for rows in slices(len(points) if self.reduces else 0, BLOCK_POINTS):

@@ -70,12 +70,12 @@ class ModeProcess(Stored):
         """The mean, for callers that share the fixed kernels with no other process."""
         return np.concatenate([self.mean(covariance) for covariance in self._covariances(inputs, drivers)])
 
-    def variance(self, covariance: np.ndarray, inputs: np.ndarray, drivers: np.ndarray, noisy: bool) -> np.ndarray:
-        """Of each band, (points, bands), with or without the scatter of a new run."""
+    def variance(self, covariance: np.ndarray, inputs: np.ndarray, drivers: np.ndarray) -> np.ndarray:
+        """Of each band, (points, bands), with the scatter of a new run."""
         square = np.square(drivers).sum(axis=1)
         prior = _mix(self.weights, kernels(inputs.T, inputs.T), square)
         explained = np.square(covariance @ self.roots.transpose(0, 2, 1)).sum(axis=2)
-        scatter = _polynomial(self.noise[:, :, None], square) if noisy else 0
+        scatter = _polynomial(self.noise[:, :, None], square)
         return (np.maximum(prior - explained, JITTER * prior) + scatter).T
 
     def left_out(self, drivers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,16 +1,15 @@
 """Gradient-boosted trees: on exact splits by scikit-learn for small tables, and on histograms for large."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
 from surrofem.surrogate.blocks import in_blocks
-from surrofem.surrogate.learner import Predictor, Training
+from surrofem.surrogate.learner import OptionGrid, Predictor, Training
 from surrofem.surrogate.scaling import EncodedLearner, Encoder, Scaling
 
 MOST_EXACT_ROWS = 1000
@@ -83,7 +82,7 @@ class _Nodes(NamedTuple):
 class Boosting(EncodedLearner):
     """`trees` trees of at most `depth` levels, each shrunk by `rate`, with at least `leaf_rows` rows in a leaf."""
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"depth": (2, 3, 5), "trees": (100, 400), "rate": (0.03, 0.1)}
+    grid: ClassVar[OptionGrid] = {"depth": (2, 3, 5), "trees": (100, 400), "rate": (0.03, 0.1)}
 
     depth: int = Field(default=3, ge=1, le=MOST_DEPTH)
     trees: int = Field(default=200, ge=1, le=MOST_TREES)

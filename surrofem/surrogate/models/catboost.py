@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -12,7 +11,7 @@ from pydantic import Field
 
 from surrofem.core.errors import require
 from surrofem.surrogate.blocks import BLOCK_VALUES, in_blocks
-from surrofem.surrogate.learner import Predictor, Training
+from surrofem.surrogate.learner import OptionGrid, Predictor, Training
 from surrofem.surrogate.models.boosting import MOST_TREES, factor_shares, single
 from surrofem.surrogate.scaling import EncodedLearner, Encoder, Scaling
 
@@ -53,7 +52,7 @@ class SymmetricTrees(Predictor):
 class CatBoost(EncodedLearner):
     """`trees` trees of `depth` levels, each shrunk by `rate`. `l2` penalises the leaves' values."""
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"depth": (2, 4, 6), "rate": (0.03, 0.1), "l2": (1.0, 5.0)}
+    grid: ClassVar[OptionGrid] = {"depth": (2, 4, 6), "rate": (0.03, 0.1), "l2": (1.0, 5.0)}
 
     depth: int = Field(default=4, ge=1, le=12)
     trees: int = Field(default=500, ge=1, le=MOST_TREES)

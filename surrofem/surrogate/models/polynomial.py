@@ -1,9 +1,8 @@
 """The polynomial response surface."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -13,7 +12,7 @@ from surrofem.core.errors import InputError, suggest
 from surrofem.core.factors import Space
 from surrofem.core.terms import MODELS, Polynomial, Term, model_terms
 from surrofem.surrogate.blocks import in_blocks, slices
-from surrofem.surrogate.learner import Learner, Predictor, Training
+from surrofem.surrogate.learner import Learner, OptionGrid, Predictor, Training
 from surrofem.surrogate.scaling import Scaling
 
 BLOCK_VALUES = 2**20
@@ -49,15 +48,14 @@ class FittedSurface(Predictor):
     def interval(self, points: np.ndarray) -> np.ndarray | None:
         if self.root is None:
             return None
-        middle, spread = self._surface(points).T[:, :, None]
+
+        def value_and_error(block: np.ndarray) -> np.ndarray:
+            matrix = self._matrix(block)
+            return np.column_stack([matrix @ self.coefficients, np.linalg.norm(matrix @ self.root, axis=1)])
+
+        middle, spread = in_blocks(value_and_error, points, BLOCK_VALUES // len(self.coefficients)).T[:, :, None]
         half = stdtrit(self.freedom, 0.975) * np.hypot(spread, self.noise)
         return np.array([middle, middle - half, middle + half])
-
-    def sample(self, points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray | None:
-        if self.root is None:
-            return None
-        middle, spread = self._surface(points).T[:, :, None]
-        return middle + spread * rng.standard_t(self.freedom, (count, len(points), 1))
 
     def describe(self) -> str:
         method = f"a ridge of {self.ridge:.2g}" if self.ridge else "least squares"
@@ -66,15 +64,6 @@ class FittedSurface(Predictor):
     def _matrix(self, points: np.ndarray) -> np.ndarray:
         return self.polynomial.matrix(self.coding(points))
 
-    def _surface(self, points: np.ndarray) -> np.ndarray:
-        """The value and its standard error, (rows, 2)."""
-
-        def of_block(block: np.ndarray) -> np.ndarray:
-            matrix = self._matrix(block)
-            return np.column_stack([matrix @ self.coefficients, np.linalg.norm(matrix @ self.root, axis=1)])
-
-        return in_blocks(of_block, points, BLOCK_VALUES // len(self.coefficients))
-
 
 class ResponseSurface(Learner):
     """`terms` is a named model or a list of terms. `ridge` weighs the squared coefficients of the coded factors.
@@ -82,7 +71,7 @@ class ResponseSurface(Learner):
     Without a `ridge`, the fit is by least squares on what the runs can show; a saturated plan gets the likeliest ridge.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"terms": tuple(MODELS)[:3], "ridge": (None, 0.01, 0.1, 1.0)}
+    grid: ClassVar[OptionGrid] = {"terms": tuple(MODELS)[:3], "ridge": (None, 0.01, 0.1, 1.0)}
 
     terms: str | tuple[str, ...] = "quadratic"
     ridge: float | None = Field(default=None, ge=0)

@@ -1,15 +1,14 @@
 """Support vector regression, trained by scikit-learn."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 from scipy.spatial.distance import cdist
 
 from surrofem.surrogate.blocks import BLOCK_VALUES, in_blocks
-from surrofem.surrogate.learner import Predictor, Training
+from surrofem.surrogate.learner import OptionGrid, Predictor, Training
 from surrofem.surrogate.scaling import EncodedLearner, Encoder, Scaling
 
 MOST_ROWS = 5000  # training time grows faster than the square of the rows
@@ -50,7 +49,7 @@ class SupportVectors(EncodedLearner):
     `gamma` defaults to one over twice the inputs' total variance. `degree` is the polynomial kernel's.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
+    grid: ClassVar[OptionGrid] = {
         "C": (1.0, 10.0, 100.0),
         "epsilon": (0.01, 0.1),
         "gamma": (0.03, 0.1, 0.3, 1.0),
