@@ -110,14 +110,14 @@ def _springs(layout: Layout) -> Iterator[str]:
     mesh, loading, channels = layout.model.mesh, layout.loading, layout.model.channels
     yield "** A spring's seat moves, in x, by the mean displacement under its pad: inward for a normal spring, and"
     yield "** along the inward normal turned clockwise for shear. Its force on the part is that in x at its ground."
-    for index, give in enumerate(loading.give[0]):
+    for index, compliance in enumerate(loading.compliance[0]):
         seat, ground, name = len(mesh.nodes) + index + 1, _ground(layout, index), f"SPRING{index + 1}"
-        kind = "shear" if channels.shear[index] else "normal" if give else "normal, rigid"
+        kind = "shear" if channels.direction[index] else "normal" if compliance else "normal, rigid"
         yield f"** {json.dumps(layout.spec.contacts[channels.contact[index]].name)[:100]}: {kind}"
         yield from ("*NODE, NSET=SEATS", f"{seat},0.,0.", "*NODE, NSET=GROUND", f"{ground},100.,0.")
         element, directions = ("SPRING2", "1,1") if index < channels.on_locators else ("SPRINGA", "")
         yield from (f"*ELEMENT, TYPE={element}, ELSET={name}", _row([len(mesh.cells) + index + 1, seat, ground]))
-        yield from (f"*SPRING, ELSET={name}", directions, _real(1000 / (give or loading.scale[0] / _RIGID)))
+        yield from (f"*SPRING, ELSET={name}", directions, _real(1000 / (compliance or loading.scale[0] / _RIGID)))
     yield from ("*BOUNDARY", "SEATS,2,3", "GROUND,2,3")
     yield from (f"{_ground(layout, index)},1,1" for index in range(channels.on_locators))
 
@@ -140,7 +140,7 @@ def _equations(layout: Layout, springs: sp.csc_array) -> Iterator[str]:
     so the equations are combined until each first term stands in no other."""
     unknowns, count = np.unique(springs.indices), springs.shape[1]
     weights = springs[unknowns].toarray().T
-    rigid = np.flatnonzero(layout.loading.give[0] == 0)
+    rigid = np.flatnonzero(layout.loading.compliance[0] == 0)
     for known, locator in enumerate(rigid.tolist(), 1):
         if np.linalg.matrix_rank(weights[rigid[:known]], tol=1e-9) < known:
             raise _invalid(layout, problems.REDUNDANT + problems.KINDS * locator)

@@ -12,11 +12,12 @@ import scipy.sparse as sp
 
 from surrofem.fem.elastic.free_body import FreeBody
 from surrofem.fem.kernel.regions import BOUND_TERMS, Regions, bound_terms
-from surrofem.fem.kernel.table import MOTIONS, Table
+from surrofem.fem.kernel.table import Table
 from surrofem.fem.lanes import WIDTH
 from surrofem.fem.machining.states import State
 from surrofem.fem.model import Model
 
+MOTIONS = 3
 _BLOCK_BYTES = 2**21  # fields are solved and bounded in blocks that stay in the processor's cache
 
 
@@ -44,6 +45,9 @@ class Influence:
             stage_row=np.array(stage_row),
             cut_row=np.array(cut_row),
             case=np.array([state.case for state in self._states])[self._lane_state],
+            states=count,
+            motions=tuple(range(MOTIONS)),
+            gauges=1,
             leaf_size=regions.leaf_size,
             cut_loads=cut_loads,
         )

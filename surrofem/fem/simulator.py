@@ -16,7 +16,7 @@ from surrofem.core.protocols import Cost, Outcome
 from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.answers.scatter import probabilities
 from surrofem.fem.contact import problems
-from surrofem.fem.contact.margins import holds, margins
+from surrofem.fem.contact.margins import holds
 from surrofem.fem.mesh.mesh_file import with_cells
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Layout, Solution
@@ -33,8 +33,9 @@ REDUCTIONS = {
     "min_reaction_N": Reduction("reaction_N", "min"),
     "slip_margin_N": Reduction("slip_N", "min"),
     "min_clamp_force_N": Reduction("clamp_N", "min"),
+    "hold_margin_N": Reduction("hold_N", "min"),
 }
-REVISION = 1  # raise it with any change that alters results, so that stored runs are not taken for current ones
+REVISION = 2  # raise it with any change that alters results, so that stored runs are not taken for current ones
 _MAX_GEOMETRIES_KEPT = 64
 
 
@@ -46,6 +47,9 @@ class FixtureSimulator:
 
     def __init__(self, spec: FixtureSpec) -> None:
         self.spec, self.responses = with_cells(spec), spec.responses
+        self._reductions = {name: REDUCTIONS[name] for name in self.responses if name in REDUCTIONS}
+        if not spec.determinate:  # `reaction_N` has the true reactions
+            self._reductions["min_reaction_N"] = Reduction("stuck_reaction_N", "min")
         self.grouping = sorted(geometry_factors(spec))
         self.margins, self.probabilities = spec.margins, spec.chances
         samples = spec.scatter.samples if spec.scatter and spec.scatter.position else 1
@@ -96,7 +100,7 @@ class FixtureSimulator:
         }
         live_nodes = np.array([model.mesh.live_nodes(live) for live in live_cells])
         return FieldLayout(
-            {name: REDUCTIONS[name] for name in self.responses if name in REDUCTIONS},
+            self._reductions,
             {"displacement_um": live_nodes},
             mesh,
         )
@@ -105,7 +109,7 @@ class FixtureSimulator:
         if self.grouping:
             return 0
         model = self.solver({}).model
-        per_state = model.mesh.nodes.size + 3 * len(self.spec.contacts) + 1  # displacements, margins, surface error
+        per_state = model.mesh.nodes.size + 4 * len(self.spec.contacts) + 2  # displacements, margins, surface error
         return len(model.states) * per_state
 
     def simulate(self, points: pd.DataFrame, fields: bool = False) -> Outcome:
@@ -138,7 +142,7 @@ class FixtureSimulator:
             extremes[:, which] = [solved.responses[name] for name in self.responses]
             for problem in np.unique(solved.problem[solved.problem != problems.OK]):
                 refuse(rows[solved.problem == problem], solver.model.describe(problem))
-            arrays = {name: _spread(array, rows, count) for name, array in _fields(solver.model, some, solved).items()}
+            arrays = {name: _spread(array, rows, count) for name, array in self._fields(solved).items()}
 
         if not np.isfinite(extremes.sum()):
             refuse((reason_of == 0) & ~np.isfinite(extremes).all(axis=0), "its numbers are too large or small to solve")
@@ -163,13 +167,17 @@ class FixtureSimulator:
         if self._strain_varies and overstrained(self.spec, values, layout.loading)[0]:
             raise InputError(strain_message(nominal_strain(self.spec, values, layout.loading)[0]))
         solved = self._solve(self.solver(values), layout.loading, True)
-        assert solved.surface is not None and solved.displacements is not None
+        arrays = {name: array[0] for name, array in solved.arrays.items()}
         states = pd.Index([state.name for state in layout.model.states], name="state")
         names = [contact.name for contact in self.spec.contacts]
-        normal, shear = (pd.DataFrame(np.asarray(forces)[0], states, names) for forces in (solved.normal, solved.shear))
+        normal, shear = (pd.DataFrame(arrays[name], states, names) for name in ("normal", "shear"))
+        movement = arrays.get("movement", np.zeros((len(states), layout.model.channels.supports)))
+        margin = pd.Series(arrays.get("hold_margin_N", arrays["min_reaction_N"].min(axis=1)), states)
         responses = {name: float(solved.responses[name][0]) for name in self.responses}
         reason = layout.model.describe(solved.problem[0]) if solved.problem[0] != problems.OK else ""
-        return Solution(layout, reason, responses, normal, shear, solved.surface[0], solved.displacements[0])
+        return Solution(
+            layout, reason, responses, normal, shear, arrays["surface"], arrays["displacement"], movement, margin
+        )
 
     def assess(self, solution: Solution, estimate_error: bool = True) -> Assessment:
         """The answers for a valid layout. The estimates of the error take a few further factorisations."""
@@ -185,6 +193,13 @@ class FixtureSimulator:
                 name: np.where(solved.problem == problems.OK, one, np.nan) for name, one in chances.items()
             }
         return solved
+
+    def _fields(self, solved: Solved) -> dict[str, np.ndarray]:
+        if not (arrays := solved.arrays):
+            return {}
+        fields = {"displacement_um": arrays["displacement"], "surface_um": arrays["surface"]}
+        fields["reaction_N"] = arrays["normal"][:, :, : len(self.spec.locators)]
+        return fields | {one.field: arrays[name] for name, one in self._reductions.items() if name in arrays}
 
     def _groups(self, points: pd.DataFrame, rows: np.ndarray) -> Iterator[tuple[dict[str, float], np.ndarray]]:
         """Each distinct value of the factors that shape the part, with those of `rows` that have it."""
@@ -206,14 +221,6 @@ class FixtureSimulator:
                 del self._solvers[next(iter(self._solvers))]
             self._solvers[geometry] = solver
         return solver
-
-
-def _fields(model: Model, loading: Loading, solved: Solved) -> dict[str, np.ndarray]:
-    if solved.displacements is None or solved.normal is None or solved.shear is None or solved.surface is None:
-        return {}
-    found = margins(model.channels, solved.normal, solved.shear, loading.friction)
-    fields = {REDUCTIONS[name].field: values for name, values in found.items()}
-    return {"displacement_um": solved.displacements, "surface_um": solved.surface} | fields
 
 
 def _spread(array: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

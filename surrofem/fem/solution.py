@@ -82,6 +82,8 @@ class Solution:
     shear: pd.DataFrame
     surface: np.ndarray  # (states,), um along each front's `across`
     displacements: np.ndarray  # (states, nodes, 2), um; 0 at dead nodes
+    movement: np.ndarray  # (states, support channels), um; see `Solved`
+    hold_margins: pd.Series  # N by state
 
     @property
     def reactions(self) -> pd.DataFrame:

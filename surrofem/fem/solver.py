@@ -3,42 +3,20 @@
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from surrofem.fem.contact.margins import least_margins
-from surrofem.fem.contact.pads import Pads
-from surrofem.fem.contact.problems import KINDS, OK, REDUNDANT
 from surrofem.fem.elastic.free_body import FreeBody
 from surrofem.fem.influence import Influence
-from surrofem.fem.kernel.equilibrium import balance
-from surrofem.fem.kernel.peak import extremes
 from surrofem.fem.kernel.regions import Regions
-from surrofem.fem.kernel.table import MOTIONS
 from surrofem.fem.model import Model
-from surrofem.fem.spec.channels import Channels
+from surrofem.fem.solved import Solved
 from surrofem.fem.spec.loading import Loading
 
 _CHUNK_BYTES = 2**20  # of amplitudes or fields per kernel call, to stay in cache
 _PADS_AT_ONCE = 64  # columns per back-substitution
 _MOST_FACTORISERS = 4  # each needs memory of its own
 _CALL_COST = 16  # the overhead of one back-substitution, in columns
-
-
-@dataclass
-class Solved:
-    """One row per layout, NaN where there is a problem. The arrays after `rest` are kept on request only."""
-
-    problem: np.ndarray  # see `problems`
-    responses: dict[str, np.ndarray]
-    rest: np.ndarray  # see `balance`
-    normal: np.ndarray | None = None  # (layouts, states, contacts), N
-    shear: np.ndarray | None = None
-    surface: np.ndarray | None = None  # (layouts, states), um across the feed
-    displacements: np.ndarray | None = None  # (layouts, states, nodes, 2), um; 0 at dead nodes
 
 
 class Solver:
@@ -89,32 +67,23 @@ class Solver:
             self._bodies.clear()
             self._table = table
 
-    def solve(self, loading: Loading, fields: bool = False, workers: int = 1, peak: bool = True) -> Solved:
-        """Without `peak`, which is most of the work, there is no largest displacement, and contact forces are kept."""
-        (layouts, contacts), states, channels = loading.at.shape, len(self.model.states), self.model.channels
-        largest = ["max_deformation_um"] * (peak or fields) + ["surface_error_um"]
-        least = (
-            ["min_reaction_N"]
-            + ["slip_margin_N"] * bool(channels.rough)
-            + ["min_clamp_force_N"] * bool(channels.screws)
-        )
-        responses = {name: np.full(layouts, np.inf if name in least else 0.0) for name in largest + least}
-        solved = Solved(np.zeros(layouts, dtype=np.int64), responses, np.zeros(loading.give.shape))
-        if fields or not peak:
-            solved.normal, solved.shear = np.empty((2, layouts, states, contacts))
-            solved.surface = np.empty((layouts, states))
-        if fields:
-            solved.displacements = np.empty((layouts, states, *self.model.mesh.nodes.shape))
-        self.prepare(layouts, workers)
+    def solve(
+        self, loading: Loading, fields: bool = False, workers: int = 1, peak: bool = True, stuck: bool = False
+    ) -> Solved:
+        """Without `peak`, which is most of the work, there is no largest displacement, and contact forces are kept.
+
+        With `stuck`, every contact is taken to press and stick, so that all results are linear in the loads.
+        """
+        solved = Solved.empty(self.model, len(loading.at), fields, peak, stuck)
+        self.prepare(len(loading.at), workers)
         if self._table is not None:
             self._from_table(self._table, loading, solved, 1)
         else:
             with self._lock:
                 self._stage_by_stage(loading, solved, workers)
-        invalid = np.flatnonzero(solved.problem != OK)
-        for array in (*responses.values(), solved.normal, solved.shear, solved.surface, solved.displacements):
-            if array is not None:
-                array[invalid] = np.nan
+            if len(rows := solved.let_go_after_moving()):  # only now is it known that these have no lawful solution
+                solved.take(rows, self.solve(loading.rows(rows), fields, workers, peak, stuck=True))
+        solved.blank_invalid()
         return solved
 
     def _table_size(self, stages: int) -> int:
@@ -157,10 +126,10 @@ class Solver:
     def _from_table(self, table: Influence, loading: Loading, solved: Solved, workers: int) -> None:
         def chunk(rows: slice) -> None:
             some = loading.rows(rows)
-            _superpose(table, self.model.channels, self.model.pads(some), some, solved, rows)
+            solved.superpose(table, self.model.pads(some), some, rows)
 
-        numbers = len(self.model.channels.contact) + table.table.cut_loads + MOTIONS
-        if solved.displacements is not None:
+        numbers = len(self.model.channels.contact) + table.table.cut_loads + len(table.table.motions)
+        if "displacement" in solved.arrays:
             numbers += self.model.mesh.nodes.size
         _each(chunk, _slices(len(loading.at), _CHUNK_BYTES // (8 * numbers * len(table.table.case))), workers)
 
@@ -170,42 +139,9 @@ class Solver:
             pads = self.model.pads(some)
             table = Influence(self.model, self._flat, unit_loads @ pads.as_matrix(unit_loads.shape[1]), [stage])
             table.fill(stage, body)
-            _superpose(table, self.model.channels, pads.as_own_columns(), some, solved, rows)
+            solved.superpose(table, pads.as_own_columns(), some, rows)
 
         _each(chunk, _slices(len(loading.at), _PADS_AT_ONCE // len(self.model.channels.contact)), workers)
-
-
-def _superpose(
-    influence: Influence, channels: Channels, pads: Pads, loading: Loading, solved: Solved, rows: slice
-) -> None:
-    """Solve the table's states for some rows, and merge them into `solved`."""
-    table, states, layouts = influence.table, influence.state_numbers, len(loading.scale)
-    span, responses = slice(states[0], states[-1] + 1), solved.responses
-    amplitudes = balance(table, pads, loading, channels.on_locators, solved.rest[rows])
-    for row in np.flatnonzero((pads.problem % KINDS == REDUNDANT) & (pads.problem // KINDS >= channels.locators)):
-        pads.problem[row] = REDUNDANT + KINDS * channels.contact[pads.problem[row] // KINDS]
-    np.maximum(solved.problem[rows], pads.problem, out=solved.problem[rows])
-
-    found = {}
-    if solved.normal is not None or channels.rough or channels.screws:
-        by_state = amplitudes.transpose(0, 1, 3, 2).reshape(layouts, len(table.case), -1)[:, : len(states)]
-        normal, shear = channels.totals(by_state[:, :, : len(channels.contact)])
-        surface = by_state[:, :, -1] * loading.scale[:, None]
-        found = least_margins(channels, normal, shear, loading.friction) | {
-            "surface_error_um": np.abs(surface).max(axis=1)
-        }
-        if solved.normal is not None and solved.shear is not None and solved.surface is not None:
-            solved.normal[rows, span], solved.shear[rows, span], solved.surface[rows, span] = normal, shear, surface
-    if "max_deformation_um" in responses:
-        fields = np.zeros((0 if solved.displacements is None else layouts, len(states), *table.fields.shape[1:]))
-        peak, error, found["min_reaction_N"] = extremes(table, pads, amplitudes, channels.locators, fields)
-        found |= {"max_deformation_um": peak * loading.scale, "surface_error_um": error * loading.scale}
-        if solved.displacements is not None:
-            in_order = np.take(fields.reshape(layouts, len(states), -1), influence.regions.places, axis=2)
-            solved.displacements[rows, span] = in_order * loading.scale[:, None, None, None]
-    for name, values in found.items():
-        merge = np.maximum if name.endswith("_um") else np.minimum
-        merge(responses[name][rows], values, out=responses[name][rows])
 
 
 def _slices(count: int, size: int) -> list[slice]:

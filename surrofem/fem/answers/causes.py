@@ -23,8 +23,8 @@ def by_cause(solver: Solver, loading: Loading, workers: int = 1) -> Causes:
     layout, cause = np.mgrid[:layouts, : clamps + 1].reshape(2, -1)
     rows, acting = loading.rows(layout), np.eye(clamps + 1)[cause]
     alone = rows._replace(clamp_force=rows.clamp_force * acting[:, 1:], cut_force=rows.cut_force * acting[:, :1, None])
-    solved = solver.solve(alone, workers=workers, peak=False)
-    arrays = map(np.asarray, (solved.normal, solved.shear, solved.surface))
+    solved = solver.solve(alone, workers=workers, peak=False, stuck=True)
+    arrays = (solved.arrays[name] for name in Causes._fields)
     return Causes(*(array.reshape(layouts, clamps + 1, *array.shape[1:]) for array in arrays))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-OK, OFF_EDGE, ON_CUT, OVERLAP, FREE, REDUNDANT, BARRED = range(7)
+OK, OFF_EDGE, ON_CUT, OVERLAP, FREE, REDUNDANT, BARRED, UNDECIDED = range(8)
 KINDS = 8
 CONTACTS = 1024  # a problem is kind + KINDS * (contact + CONTACTS * other contact)
 
@@ -11,6 +11,7 @@ _REASONS = {
     ON_CUT: "{0} sits on material that a cut removes",
     OVERLAP: "{1} and {0} overlap",
     BARRED: "{0} is in {1}",
+    UNDECIDED: "the contact solver stalled, so it is not known whether the part holds",
     FREE: "the part can move freely: the locators do not stop both translations and the rotation",
     REDUNDANT: "{0} only repeats what other rigid locators do, so their reactions are not determined",
 }

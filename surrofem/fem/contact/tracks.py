@@ -88,7 +88,7 @@ def with_shear(tracks: Tracks, loads: sp.csc_array, channels: Channels) -> tuple
             blocks.append(loads[:, columns[0] : columns[-1] + tracks.order + 1].copy())
             blocks[-1].data = (blocks[-1].data.reshape(-1, 2)[:, ::-1] * [1, -1]).ravel()
     by_channel = [shifts.get(tracks.first[contact], 0) for contact in channels.contact]
-    return sp.hstack(blocks, format="csc") if shifts else loads, np.array(by_channel) * channels.shear
+    return sp.hstack(blocks, format="csc") if shifts else loads, np.array(by_channel) * channels.direction
 
 
 def _locate(mesh: Mesh, contact: ContactEdge) -> tuple[np.ndarray, np.ndarray]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from surrofem.fem.contact.pads import Pads
 from surrofem.fem.contact.problems import OK
-from surrofem.fem.kernel.table import MOTIONS, Table
+from surrofem.fem.kernel.table import Table
 from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, largest, load, maximum, root, store
 
 
@@ -14,7 +14,7 @@ def extremes(table: Table, pads: Pads, amplitudes: np.ndarray, locators: int, fi
     If `fields` is not empty, (layouts, states, 2, nodes in leaf order), every region is visited to fill it.
     """
     states, regions = len(table.stage_row), WIDTH * table.bounds.shape[1] + 1
-    terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + MOTIONS
+    terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + len(table.motions)
     found = np.full((3, len(amplitudes)), np.nan)
     scratch = (
         np.empty(terms, dtype=np.int64),
@@ -39,7 +39,8 @@ def _search(
     queue: np.ndarray,
     ceiling: np.ndarray,
 ) -> None:
-    readings, fields, bounds, stage_row, cut_row, _, leaf_size, cut_loads = table
+    readings, fields, bounds, stage_row, cut_row, _, _, _, _, leaf_size, cut_loads = table
+    motions = len(table.motions)
     first, count, weight, problem = pads
     contacts, states, parents = first.shape[1], len(stage_row), bounds.shape[1]
     columns, keep = readings.shape[1] - cut_loads - 1, kept.size > 0
@@ -60,14 +61,14 @@ def _search(
                     indices[terms] = first[layout, contact] + node
                     store(multiples, (block, terms), weight[layout, contact, node] * force)
                     terms += 1
-            for motion in range(MOTIONS):
+            for motion in range(motions):
                 indices[terms] = columns + motion
                 store(multiples, (block, terms), load(amplitudes, (layout, block, contacts + cut_loads + motion)))
                 terms += 1
             for axis in range(cut_loads):
                 store(multiples, (block, terms), load(amplitudes, (layout, block, contacts + axis)))
                 terms += 1
-            surface = maximum(surface, absolute(load(amplitudes, (layout, block, contacts + cut_loads + MOTIONS))))
+            surface = maximum(surface, absolute(load(amplitudes, (layout, block, contacts + cut_loads + motions))))
 
         best, waiting, started = 0.0, 0, 0
         while True:

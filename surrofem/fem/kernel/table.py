@@ -4,8 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOTIONS = 3
-
 
 class Table(NamedTuple):
     """The arrays that the kernels read, for unit Young's modulus and thickness.
@@ -21,5 +19,8 @@ class Table(NamedTuple):
     stage_row: np.ndarray  # (states,) the first row of the state's stage
     cut_row: np.ndarray  # (states,) the row of its first cut load
     case: np.ndarray  # (blocks x 8,) each lane's case of cut loads; -1 under the clamps alone
+    states: int
+    motions: tuple[int, ...]  # their numbers, in a tuple so that kernels are compiled for that many
+    gauges: int  # points of the finished surface that each state reads
     leaf_size: int
     cut_loads: int  # unit forces along x and y, and maybe a unit torque

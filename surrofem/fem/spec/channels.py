@@ -8,40 +8,41 @@ from surrofem.fem.spec.fixture import FixtureSpec
 
 
 class Channels(NamedTuple):
-    """Channel k acts on the pad of `contact[k]`, along its tangent if `shear[k]`, else along its inward normal.
+    """Channel k acts on the pad of `contact[k]`, along its inward normal if `direction[k]` is 0, and else in shear.
 
     They come in four groups, which end at `locators`, `on_locators`, `supports` and the last: the locators' normal
     forces; their shear; the clamps' springs and shear, which are slack until the clamps are tight; the clamp forces.
     """
 
     contact: tuple[int, ...]
-    shear: tuple[bool, ...]
+    direction: tuple[int, ...]
     locators: int
     on_locators: int
     supports: int
+    determinate: bool  # see `FixtureSpec`
 
     @classmethod
     def of(cls, spec: FixtureSpec) -> "Channels":
         locators, clamps = list(enumerate(spec.locators)), list(enumerate(spec.clamps, len(spec.locators)))
-        on_locators = [(index, False) for index, _ in locators] + [
-            (index, True) for index, one in locators if one.friction
-        ]
-        on_clamps = [(index, False) for index, one in clamps if one.stiffness]
-        on_clamps += [(index, True) for index, one in clamps if one.friction]
-        contact, shear = zip(*on_locators, *on_clamps, *((index, False) for index, _ in clamps), strict=True)
-        return cls(contact, shear, len(locators), len(on_locators), len(on_locators) + len(on_clamps))
+        on_locators = [(index, 0) for index, _ in locators] + [(index, 1) for index, one in locators if one.friction]
+        on_clamps = [(index, 0) for index, one in clamps if one.stiffness]
+        on_clamps += [(index, 1) for index, one in clamps if one.friction]
+        contact, direction = zip(*on_locators, *on_clamps, *((index, 0) for index, _ in clamps), strict=True)
+        return cls(
+            contact, direction, len(locators), len(on_locators), len(on_locators) + len(on_clamps), spec.determinate
+        )
 
     @property
     def rough(self) -> list[int]:
         """The contacts with friction."""
-        return [contact for contact, shear in zip(self.contact, self.shear, strict=True) if shear]
+        return [contact for contact, direction in zip(self.contact, self.direction, strict=True) if direction == 1]
 
     @property
     def screws(self) -> list[int]:
         """The clamps whose force changes once they are tightened."""
-        return [self.contact[one] for one in range(self.on_locators, self.supports) if not self.shear[one]]
+        return [self.contact[one] for one in range(self.on_locators, self.supports) if not self.direction[one]]
 
     def totals(self, forces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each contact's normal and shear force, (..., contacts), from the channels' forces, (..., channels)."""
-        on_pad, shear = np.eye(max(self.contact) + 1)[list(self.contact)], np.array(self.shear)[:, None]
+        on_pad, shear = np.eye(max(self.contact) + 1)[list(self.contact)], np.array(self.direction)[:, None] > 0
         return forces @ (on_pad * ~shear), forces @ (on_pad * shear)

@@ -11,7 +11,6 @@ from surrofem.fem.spec.part import MeshSpec, Pair, PartSpec
 
 Segment = tuple[Pair, Pair]
 MAX_CONTACTS = 200
-MARGINS = {"min_reaction_N": "Lift off", "slip_margin_N": "Slip", "min_clamp_force_N": "Lift off"}
 RESPONSES = {"max_deformation_um": "um", "surface_error_um": "um", "min_reaction_N": "N"}  # of every fixture
 
 
@@ -36,8 +35,6 @@ class ContactSpec(Section):
             raise InputError("a tip's material needs its tip_radius and nominal_load too.")
         if self.friction is None and self.shear_stiffness:
             raise InputError("a contact that carries shear can slip, so give its friction too.")
-        if self.friction and not (self.shear_stiffness or self.tip_radius):
-            raise InputError("friction needs a shear_stiffness in N/um, or a tip_radius from which that follows.")
         return self
 
 
@@ -67,7 +64,7 @@ class CutterSpec(Section):
 class CutSpec(Section):
     front: Segment
     feed: Pair
-    steps: Number
+    steps: Number | None = None
     force: Pair | None = None
     torque: Number | None = None  # N mm, anticlockwise
     forces: tuple[Annotated[tuple[Number, ...], Field(min_length=2, max_length=3)], ...] | None = None
@@ -149,11 +146,21 @@ class FixtureSpec(Section):
         return (*self.locators, *self.clamps)
 
     @property
-    def margins(self) -> dict[str, str]:
-        """The responses that must not be negative for a layout to hold, each with the name of that failure."""
+    def stuck_margins(self) -> list[str]:
+        """The responses that say by how much every contact presses and sticks, if it is taken to."""
         rough = any(contact.friction for contact in self.contacts)
         screwed = any(clamp.stiffness for clamp in self.clamps)
-        return {name: MARGINS[name] for name, applies in zip(MARGINS, (True, rough, screwed), strict=True) if applies}
+        return ["min_reaction_N", *["slip_margin_N"] * rough, *["min_clamp_force_N"] * screwed]
+
+    @property
+    def determinate(self) -> bool:
+        """Whether each contact is a frictionless locator that the part cannot do without, or a constant force."""
+        return len(self.locators) <= 3 and len(self.stuck_margins) == 1
+
+    @property
+    def margins(self) -> dict[str, str]:
+        """The response that must not be negative for a layout to hold, with the name of that failure."""
+        return {"min_reaction_N": "Lift off"} if self.determinate else {"hold_margin_N": "Let go"}
 
     @property
     def chances(self) -> list[str]:
@@ -163,7 +170,7 @@ class FixtureSpec(Section):
     @property
     def responses(self) -> dict[str, str]:
         """The unit of each response."""
-        return RESPONSES | dict.fromkeys(self.margins, "N") | dict.fromkeys(self.chances, "")
+        return RESPONSES | dict.fromkeys([*self.stuck_margins, *self.margins], "N") | dict.fromkeys(self.chances, "")
 
     @property
     def deciding(self) -> dict[str, Any]:

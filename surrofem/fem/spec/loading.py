@@ -19,7 +19,7 @@ class Loading(NamedTuple):
 
     at: np.ndarray  # (layouts, contacts), mm
     width: np.ndarray  # (layouts, contacts), mm
-    give: np.ndarray  # (layouts, support channels), um/N; 0 is rigid
+    compliance: np.ndarray  # (layouts, support channels), um/N; 0 is rigid
     clamp_force: np.ndarray  # (layouts, clamps), N
     friction: np.ndarray  # (layouts, contacts); NaN where there is none
     cut_force: np.ndarray  # (layouts, cases, 2 or 3): Fx and Fy in N, and the torque in N mm if any cut has one
@@ -33,12 +33,14 @@ class Loading(NamedTuple):
 def loading_at(spec: FixtureSpec, values: Values, count: int) -> Loading:
     """The loading of `count` layouts. `values` gives each factor's column."""
     contacts, channels = spec.contacts, Channels.of(spec)
-    supports = list(zip(channels.contact, channels.shear, strict=True))[: channels.supports]
+    supports = list(zip(channels.contact, channels.direction, strict=True))[: channels.supports]
     with np.errstate(all="ignore"):
         return Loading(
             at=_columns([contact.at(values) for contact in contacts], count),
             width=_columns([contact.width(values) for contact in contacts], count),
-            give=_columns([_give(spec, contacts[index], shear, values) for index, shear in supports], count),
+            compliance=_columns(
+                [_compliance(spec, contacts[index], shear, values) for index, shear in supports], count
+            ),
             clamp_force=_columns([clamp.force(values) for clamp in spec.clamps], count),
             friction=_columns([_value(contact.friction, values, np.nan) for contact in contacts], count),
             cut_force=_cut_forces(spec, values, count),
@@ -57,18 +59,18 @@ def _columns(columns: Sequence[Any], count: int) -> np.ndarray:
     return block
 
 
-def _give(spec: FixtureSpec, contact: ContactSpec, shear: bool, values: Values) -> Any:
+def _compliance(spec: FixtureSpec, contact: ContactSpec, shear: int, values: Values) -> Any:
     """A contact's compliance in um/N: its own spring in series with its tip's, after Hertz and Mindlin."""
-    give = 1 / np.asarray(_value(contact.shear_stiffness if shear else contact.stiffness, values, np.inf))
+    compliance = 1 / np.asarray(_value(contact.shear_stiffness if shear else contact.stiffness, values, np.inf))
     if contact.tip_radius is None:
-        return give
+        return compliance
     part = spec.part.youngs_modulus(values), spec.part.poisson_ratio(values)
     tip = _value(contact.tip_modulus, values, STEEL[0]), _value(contact.tip_poisson_ratio, values, STEEL[1])
     softness = sum((1 - nu**2) / modulus for modulus, nu in (part, tip))  # 1 / E*
     radius = np.cbrt(0.75 * _value(contact.nominal_load, values) * contact.tip_radius(values) * softness)
     if shear:
-        return give + 1000 * sum(2 * (2 - nu) * (1 + nu) / modulus for modulus, nu in (part, tip)) / (8 * radius)
-    return give + 1000 * softness / (2 * radius)
+        return compliance + 1000 * sum(2 * (2 - nu) * (1 + nu) / modulus for modulus, nu in (part, tip)) / (8 * radius)
+    return compliance + 1000 * softness / (2 * radius)
 
 
 def _cut_forces(spec: FixtureSpec, values: Values, count: int) -> np.ndarray:

@@ -56,7 +56,7 @@ def seats_of(layout: Layout) -> list[Seat]:
         start, end = np.array(contact.edge)
         along, inward = (end - start) / np.hypot(*(end - start)), model.tracks.normal[index]
         at, width, friction = loading.at[0, index], loading.width[0, index], loading.friction[0, index]
-        elastic = bool(loading.give[0, index] > 0) if force is None else index in model.channels.screws
+        elastic = bool(loading.compliance[0, index] > 0) if force is None else index in model.channels.screws
         seats.append(Seat(contact.name, start, along, inward, at, width, force, elastic, friction))
     return seats
 
