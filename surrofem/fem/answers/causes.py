@@ -1,4 +1,4 @@
-"""What the cutter and each clamp cause on their own. Any other forces on the same layout are sums of these."""
+"""What the cutter and each clamp cause on their own while all contacts stick. Other forces give sums of these."""
 
 from typing import NamedTuple
 
@@ -28,18 +28,19 @@ def by_cause(solver: Solver, loading: Loading, workers: int = 1) -> Causes:
     return Causes(*(array.reshape(layouts, clamps + 1, *array.shape[1:]) for array in arrays))
 
 
-def count_passing(
+def passing_stuck(
     causes: Causes, forces: np.ndarray, friction: np.ndarray, grips: np.ndarray, tolerance: float
 ) -> np.ndarray:
-    """How many samples hold, and how many of those keep the surface within `tolerance`: (2, layouts).
+    """Whether all contacts press and stick, and whether the surface is also within `tolerance`: (2, layouts, samples).
 
     A sample multiplies the causes by its column of `forces`, and each layout's `friction` by its column of `grips`.
     """
-    counts, spans = np.zeros((2, len(friction))), np.array([forces.min(axis=1), forces.max(axis=1)])
+    passes = np.zeros((2, len(friction), forces.shape[1]), dtype=bool)
+    spans = np.array([forces.min(axis=1), forces.max(axis=1)])
     noise = ROUND_OFF * np.abs(causes.normal[:, :, -1]).sum(axis=(1, 2))
     scratch = np.empty(len(forces)), *np.empty((3, forces.shape[1]))
-    _count(causes, forces, spans, friction, grips, grips.min(axis=1), tolerance, noise, counts, *scratch)
-    return counts
+    _check(causes, forces, spans, friction, grips, grips.min(axis=1), tolerance, noise, passes, *scratch)
+    return passes
 
 
 @compiled
@@ -62,7 +63,7 @@ def _sum(terms: np.ndarray, forces: np.ndarray, sums: np.ndarray) -> None:
 
 
 @compiled
-def _count(
+def _check(
     causes: Causes,
     forces: np.ndarray,
     spans: np.ndarray,
@@ -71,7 +72,7 @@ def _count(
     least_grip: np.ndarray,
     tolerance: float,
     noise: np.ndarray,
-    counts: np.ndarray,
+    passes: np.ndarray,
     terms: np.ndarray,
     margin: np.ndarray,
     pressing: np.ndarray,
@@ -105,10 +106,12 @@ def _count(
                         pressing[sample] = min(pressing[sample], slip)
                 for sample in range(len(margin)):
                     margin[sample] = min(margin[sample], pressing[sample])
+        count = 0
         for sample in range(len(margin)):
-            counts[0, layout] += margin[sample] >= -noise[layout]
+            passes[0, layout, sample] = margin[sample] >= -noise[layout]
+            count += passes[0, layout, sample]
 
-        for state in range(surface.shape[2] if counts[0, layout] else 0):
+        for state in range(surface.shape[2] if count else 0):
             for cause in range(len(terms)):
                 terms[cause] = -surface[layout, cause, state]
             if min(_lowest(terms, spans), _lowest(surface[layout, :, state], spans)) < -tolerance:
@@ -116,4 +119,4 @@ def _count(
                 for sample in range(len(margin)):
                     margin[sample] = -1.0 - noise[layout] if abs(sideways[sample]) > tolerance else margin[sample]
         for sample in range(len(margin)):
-            counts[1, layout] += margin[sample] >= -noise[layout]
+            passes[1, layout, sample] = margin[sample] >= -noise[layout]

@@ -1,17 +1,19 @@
 """Scatter in forces, friction and positions, and the chance that a layout still holds and meets its tolerance."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from surrofem.fem.answers.causes import by_cause, count_passing
+from surrofem.fem.answers.causes import by_cause, passing_stuck
 from surrofem.fem.contact.margins import holds
 from surrofem.fem.solver import Solver
 from surrofem.fem.spec.fixture import FixtureSpec, ScatterSpec
 from surrofem.fem.spec.loading import Loading
 
 _NUMBERS_AT_ONCE = 2**19  # contact forces in one batch
+_FRESH_AT_ONCE = 2**15  # samples
 
 
 class Samples(NamedTuple):
@@ -28,11 +30,20 @@ def draw(scatter: ScatterSpec, clamps: int, contacts: int) -> Samples:
     from scipy.special import ndtri
     from scipy.stats import qmc
 
+    def errors(count: int) -> np.ndarray:
+        points = qmc.Sobol(count, rng=0).random_base2((scatter.samples - 1).bit_length())
+        return ndtri(points[: scatter.samples].T + 2.0**-31)
+
+    return _samples(scatter, clamps, contacts, errors)
+
+
+def _samples(scatter: ScatterSpec, clamps: int, contacts: int, normal: Callable[[int], np.ndarray]) -> Samples:
+    """`normal` gives that many rows of standard normal errors."""
     sizes = [1, clamps, contacts, contacts]
     deviations = np.repeat([scatter.cutter_force, scatter.clamp_force, scatter.friction, scatter.position], sizes)
-    points = qmc.Sobol(np.count_nonzero(deviations), rng=0).random_base2((scatter.samples - 1).bit_length())
-    errors = np.zeros((len(deviations), scatter.samples))
-    errors[deviations > 0] = ndtri(points[: scatter.samples].T + 2.0**-31) * deviations[deviations > 0, None]
+    drawn = normal(np.count_nonzero(deviations))
+    errors = np.zeros((len(deviations), drawn.shape[1]))
+    errors[deviations > 0] = drawn * deviations[deviations > 0, None]
     factors = np.maximum(1 + errors[:-contacts], 0)
     return Samples(factors[:-contacts], factors[-contacts:], errors[-contacts:])
 
@@ -43,46 +54,59 @@ def probabilities(solver: Solver, spec: FixtureSpec, loading: Loading, workers: 
     A sample whose pads leave their edge, overlap or enter a forbidden zone does not hold.
     """
     assert spec.scatter is not None
-    layouts, contacts = loading.at.shape
-    samples = draw(spec.scatter, len(spec.clamps), contacts)
-    if spec.scatter.position:
-        count, rows = _count_by_solving, spec.scatter.samples
-    else:
-        count, rows = _count_by_superposing, len(samples.forces)
-    solver.prepare(layouts * rows, workers)
-    step = max(1, _NUMBERS_AT_ONCE // (rows * len(solver.model.states) * contacts))
-    shares = np.empty((2, layouts))
-    for some in (slice(start, start + step) for start in range(0, layouts, step)):
-        shares[:, some] = count(solver, spec, loading.rows(some), samples, workers) / spec.scatter.samples
-    names = ["hold_probability", "tolerance_probability"]
-    return {name: share for name, share in zip(names, shares, strict=True) if name in spec.responses}
+    samples = draw(spec.scatter, len(spec.clamps), len(spec.contacts))
+    return dict(zip(spec.chances, _count(solver, spec, loading, samples, workers) / spec.scatter.samples, strict=False))
 
 
-def _count_by_superposing(
-    solver: Solver, spec: FixtureSpec, loading: Loading, samples: Samples, workers: int
-) -> np.ndarray:
-    """With the pads in place all is linear in the forces, so a few solves give every sample."""
-    causes = by_cause(solver, loading, workers)
-    return count_passing(causes, samples.forces, loading.friction, samples.friction, spec.tolerance_um or np.inf)
+def fresh_probabilities(
+    solver: Solver, spec: FixtureSpec, loading: Loading, count: int, seed: int, workers: int = 1
+) -> dict[str, np.ndarray]:
+    """The same on `count` independent samples that no search has met, so that the counts are binomial."""
+    assert spec.scatter is not None
+    rng, passing = np.random.default_rng(seed), np.zeros((2, len(loading.at)))
+    for done in range(0, count, _FRESH_AT_ONCE):
+        errors = partial(_independent, rng, min(_FRESH_AT_ONCE, count - done))
+        samples = _samples(spec.scatter, len(spec.clamps), len(spec.contacts), errors)
+        passing += _count(solver, spec, loading, samples, workers)
+    return dict(zip(spec.chances, passing / count, strict=False))
 
 
-def _count_by_solving(
-    solver: Solver, spec: FixtureSpec, loading: Loading, samples: Samples, workers: int
-) -> np.ndarray:
-    (layouts, contacts), count = loading.at.shape, samples.forces.shape[1]
-    step = max(1, _NUMBERS_AT_ONCE // (layouts * len(solver.model.states) * contacts))
-    passing = np.zeros((2, layouts))
-    for start in range(0, count, step):
-        layout, sample = np.mgrid[:layouts, start : min(start + step, count)].reshape(2, -1)
-        rows = loading.rows(layout)
-        rows = rows._replace(
-            at=rows.at + samples.shifts.T[sample],
-            clamp_force=rows.clamp_force * samples.forces[1:].T[sample],
-            friction=rows.friction * samples.friction.T[sample],
-            cut_force=rows.cut_force * samples.forces[0, sample, None, None],
-        )
-        found = solver.solve(rows, workers=workers, peak=False).responses
-        held = holds(spec, found)
-        meets = held & (found["surface_error_um"] <= (spec.tolerance_um or np.inf))
-        passing += np.reshape([held, meets], (2, layouts, -1)).sum(axis=2)
+def _independent(rng: np.random.Generator, samples: int, rows: int) -> np.ndarray:
+    return rng.standard_normal((rows, samples))
+
+
+def _count(solver: Solver, spec: FixtureSpec, loading: Loading, samples: Samples, workers: int) -> np.ndarray:
+    """How many samples hold, and how many also meet the tolerance: (2, layouts).
+
+    With the pads in place, a few solves give every sample in which all contacts stick. Only the others are solved.
+    """
+    (layouts, contacts), (causes, count) = loading.at.shape, samples.forces.shape
+    tolerance, shifted = spec.tolerance_um or np.inf, samples.shifts.any()
+    solver.prepare(layouts * (count if shifted else causes), workers)
+    rows_at_once = max(1, _NUMBERS_AT_ONCE // (len(solver.model.states) * contacts))
+    step, passing = max(1, min(rows_at_once // causes, _NUMBERS_AT_ONCE // count)), np.zeros((2, layouts))
+    for start in range(0, layouts, step):
+        some = loading.rows(slice(start, start + step))
+        if shifted:
+            passes, unknown = np.zeros((2, len(some.at), count), dtype=bool), np.ones((len(some.at), count), dtype=bool)
+        else:
+            caused = by_cause(solver, some, workers)
+            passes = passing_stuck(caused, samples.forces, some.friction, samples.friction, tolerance)
+            unknown = ~passes[0] & (np.isfinite(caused.surface[:, 0, :1]) & (not spec.determinate))
+        pairs = np.argwhere(unknown)
+        for first in range(0, len(pairs), rows_at_once):
+            layout, sample = pairs[first : first + rows_at_once].T
+            found = solver.solve(_scattered(some.rows(layout), samples, sample), workers=workers, peak=False).responses
+            held = holds(spec, found)
+            passes[:, layout, sample] = held, held & (found["surface_error_um"] <= tolerance)
+        passing[:, start : start + step] = np.count_nonzero(passes, axis=2)
     return passing
+
+
+def _scattered(rows: Loading, samples: Samples, sample: np.ndarray) -> Loading:
+    return rows._replace(
+        at=rows.at + samples.shifts.T[sample],
+        clamp_force=rows.clamp_force * samples.forces[1:].T[sample],
+        friction=rows.friction * samples.friction.T[sample],
+        cut_force=rows.cut_force * samples.forces[0, sample, None, None],
+    )
