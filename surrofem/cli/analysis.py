@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from surrofem.cli.options import Force, Json
+from surrofem.cli.options import BlockColumn, Factors, Force, Json, SheetName
 from surrofem.cli.printing import factor_advice, show
 from surrofem.core.errors import InputError
 
@@ -13,14 +13,14 @@ from surrofem.core.errors import InputError
 def analyze(
     table: Annotated[Path, Argument(metavar="TABLE", help="CSV, xlsx or Parquet.")],
     response: Annotated[list[str], Option(metavar="Y", help="A column to explain. Repeat it for more.")],
-    factor: Annotated[list[str] | None, Option(metavar="X", help="Repeat it. [default: found in the table]")] = None,
+    factor: Factors = None,
     model: Annotated[
         str | None,
         Option(metavar="NAME", help="linear, interactions, quadratic or cubic. [default: what the runs support]"),
     ] = None,
     term: Annotated[list[str] | None, Option(metavar="A*B", help="Instead of --model; repeat it. A^2 too.")] = None,
-    block: Annotated[str | None, Option(metavar="COLUMN", help="The day, batch or machine of each run.")] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx file.")] = None,
+    block: BlockColumn = None,
+    sheet: SheetName = None,
     error_sd: Annotated[
         list[float] | None,
         Option(metavar="SD", help="If rows are means: the SD of one observation, for each response."),

@@ -8,7 +8,6 @@ from typer import Argument, Option
 from surrofem.cli.options import Force, Json, Seed
 from surrofem.cli.printing import show
 from surrofem.core.files import check_replaceable, discard
-from surrofem.core.names import file_stems
 
 if TYPE_CHECKING:
     from surrofem.surrogate.explain import Explanation
@@ -77,21 +76,16 @@ def _write(found: "Explanation", folder: Path, row: int | None, force: bool) -> 
     """Write the tables and plots, and remove those of ours that no longer apply."""
     from surrofem.core.tables import write_table
     from surrofem.report.explanation_figures import PLOTS, explanation_figures
-    from surrofem.report.style import save_figure
+    from surrofem.report.style import save_plots
 
-    responses = list(found.importance["response"].unique())
-    stems = file_stems(responses)
     tables = {folder / "importance.csv": found.importance, folder / "shap.csv": found.shap.astype({"value": str})}
-    paths = [*tables, *(folder / f"{stem}-{plot}.png" for stem in stems for plot in PLOTS)]
-    for path in paths:
+    for path in tables:
         check_replaceable(path, force)
-    written = [path for path, table in tables.items() if len(table)]
-    for path in written:
-        write_table(tables[path], path, force)
-    for response, stem in zip(responses, stems, strict=True):
-        for plot, figure in explanation_figures(found, response, row):
-            written.append(folder / f"{stem}-{plot}.png")
-            save_figure(figure, written[-1], force)
-    for path in set(paths) - set(written):
-        discard(path)
-    return written
+    figures = {name: explanation_figures(found, name, row) for name in found.importance["response"].unique()}
+    plots = save_plots(figures, PLOTS, folder, force)
+    for path, table in tables.items():
+        if len(table):
+            write_table(table, path, force)
+        else:
+            discard(path)
+    return [path for path, table in tables.items() if len(table)] + plots

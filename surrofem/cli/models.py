@@ -6,18 +6,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from surrofem.cli.options import Force, Json, Scheduler, Seed, Workers, assignments
+from surrofem.cli.options import BlockColumn, Factors, Force, Json, Scheduler, Seed, SheetName, Workers, assignments
 from surrofem.cli.printing import factor_advice, show
-
-Factors = Annotated[list[str] | None, Option(metavar="X", help="Repeat it. [default: found in the table]")]
-SheetName = Annotated[str | None, Option(metavar="NAME", help="The sheet of an xlsx file.")]
 
 
 def fit(
     table: Annotated[Path, Argument(metavar="TABLE", help="CSV, xlsx, Parquet, or a campaign's folder.")],
     response: Annotated[list[str] | None, Option(metavar="Y", help="Repeat it. [default for a folder: all]")] = None,
     factor: Factors = None,
-    block: Annotated[str | None, Option(metavar="COLUMN", help="The day, batch or machine of each run.")] = None,
+    block: BlockColumn = None,
     sheet: SheetName = None,
     model: Annotated[
         str,

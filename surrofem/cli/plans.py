@@ -52,9 +52,7 @@ def _text(found: dict[str, Any], output: Path) -> str:
     lines += [f"Plan: {found['kind']}", listing(_figures(found))]
     if found.get("resolution"):
         chains = [" = ".join(chain[:LISTED]) + " = ..." * (len(chain) > LISTED) for chain in found["aliases"]]
-        lines.append(
-            f"Resolution {roman(found['resolution'])}" + (", with these aliases in the cube" if chains else "")
-        )
+        lines.append(f"Resolution {roman(found['resolution'])}" + ", with these aliases in the cube" * bool(chains))
         lines += [f"  {chain}" for chain in chains[:LISTED]]
         lines += [f"  and {len(chains) - LISTED:,} more"] * (len(chains) > LISTED)
     return "\n".join([*lines, *found["notes"]])

@@ -1,7 +1,7 @@
 """The commands that start, try and run a whole study."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -70,18 +70,8 @@ def optimize(
     opened = load(study)
     opened.goal(budget=budget, method=method)  # a mistake leaves no folder behind
     folder = output or Path(f"{opened.name}-optimum")
-    findings = opened.optimize(
-        folder,
-        model=model,
-        fresh=fresh,
-        workers=workers,
-        scheduler=scheduler,
-        seed=seed,
-        force=force,
-        progress=True,
-        budget=budget,
-        method=method,
-    )
+    solving: dict[str, Any] = {"fresh": fresh, "workers": workers, "scheduler": scheduler, "progress": True}
+    findings = opened.optimize(folder, model=model, budget=budget, method=method, seed=seed, force=force, **solving)
     summary = summarize(findings)
     text = "\n".join([search_text(findings), *further_text(findings), f"Results: {folder}"])
     show(summary, text, as_json, findings.reuse)

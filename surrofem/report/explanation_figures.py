@@ -81,9 +81,8 @@ def importance_figure(explanation: Explanation, response: str) -> Figure:
             _bars(axes, table.loc[measure].loc[names], GREY, 0, 0.7)
         title, label = _PANELS[measure]
         _factor_axis(axes, names)
-        label_axes(
-            axes, _unit(explanation, response, label) if measure in ("permutation", "shap") else label, "", title
-        )
+        label = _unit(explanation, response, label) if measure in ("permutation", "shap") else label
+        label_axes(axes, label, "", title)
         axes.locator_params(axis="x", nbins=4)
     figure_title(figure, f"What {_name(response)} depends on{_how_many(names, ranked)}")
     return figure
@@ -175,9 +174,8 @@ def surface_figure(surface: Surface) -> Figure:
     else:
         colours = axes.contourf(surface.x, surface.y, surface.values, **_bands(surface.values))
     limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
-    dots = axes.scatter(
-        surface.runs[:, 0], surface.runs[:, 1], s=16, color="white", edgecolors=INK, linewidths=0.7, zorder=3
-    )
+    x_runs, y_runs = surface.runs.T
+    dots = axes.scatter(x_runs, y_runs, s=16, color="white", edgecolors=INK, linewidths=0.7, zorder=3)
     entries: list[tuple[object, str]] = [(dots, "runs, at any value of the other factors" if surface.held else "runs")]
     if surface.extrapolated.any():
         x, y = (np.repeat(_edges(centres), 2)[1:-1] for centres in (surface.x, surface.y))

@@ -39,9 +39,8 @@ def held_out_figure(model: Surrogate, response: str) -> Figure:
         raise InputError(f"the model has no cross-validation of '{response}'.")
     held, figure = model.held_out[response], new_figure(_PANEL)
     rows = counting_rows(held.actual, held.holds)
-    _draw_pair(
-        figure.subplots(1, 2), response, model.units[response], "Actual", held.actual[rows], held.predicted[rows]
-    )
+    actual, predicted = held.actual[rows], held.predicted[rows]
+    _draw_pair(figure.subplots(1, 2), response, model.units[response], "Actual", actual, predicted)
     return figure
 
 
@@ -70,15 +69,9 @@ def ranking_figure(errors: pd.Series, response: str, unit: str = "", noise: floa
     return figure
 
 
-def _draw_pair(
-    panels: Sequence[Axes],
-    name: str,
-    unit: str,
-    truth: str,
-    actual: np.ndarray,
-    predicted: np.ndarray,
-    *ends: np.ndarray,
-) -> None:
+def _draw_pair(panels: Sequence[Axes], name: str, unit: str, truth: str, *columns: np.ndarray) -> None:
+    """`columns` are the actual and predicted values, and maybe the intervals' ends."""
+    actual, predicted, *ends = columns
     (axes, residuals), unit = panels, plain(unit, 16)
     label_axes(axes, with_unit(truth, unit), with_unit("Predicted", unit), plain(response_heading(name), 26))
     label_axes(

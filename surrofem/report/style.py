@@ -3,6 +3,7 @@
 import io
 import textwrap
 import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from matplotlib.colorbar import Colorbar
 from matplotlib.figure import Figure
 
 from surrofem.core.errors import InputError
-from surrofem.core.files import output
+from surrofem.core.files import check_replaceable, discard, output
+from surrofem.core.names import file_stems
 from surrofem.report.words import shortened
 
 # The hues are Okabe and Ito's, which readers with any common colour blindness tell apart.
@@ -99,3 +101,20 @@ def save_figure(figure: Figure, path: Path | str, force: bool = False) -> None:
         raise InputError(f"{path}: a picture's name must end in .png, .svg or .pdf.")
     with output(path, force) as scratch:
         scratch.write_bytes(render(figure, kind))
+
+
+def save_plots(
+    figures: Mapping[str, Iterable[tuple[str, Figure]]], plots: Sequence[str], folder: Path, force: bool
+) -> list[Path]:
+    """Write each response's named figures as RESPONSE-PLOT.png, and remove our other `plots`, which no longer apply."""
+    stems, written = file_stems(figures), []
+    paths = [folder / f"{stem}-{plot}.png" for stem in stems for plot in plots]
+    for path in paths:
+        check_replaceable(path, force)
+    for stem, own in zip(stems, figures.values(), strict=True):
+        for plot, figure in own:
+            written.append(folder / f"{stem}-{plot}.png")
+            save_figure(figure, written[-1], force)
+    for path in set(paths) - set(written):
+        discard(path)
+    return written

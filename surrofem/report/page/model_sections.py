@@ -176,14 +176,8 @@ def _ways(trial: Trial) -> str:
 
 def equations(findings: Findings) -> Content:
     cut = "\n... and more, which is too long for a page."
-    folds = (
-        fold(
-            f"The equations of {model_name(name)}",
-            [code(text[:_LONGEST_EQUATION] + cut * (len(text) > _LONGEST_EQUATION))],
-        )
-        for name, text in findings.equations.items()
-    )
-    return section("Equations", folds)
+    texts = {name: t[:_LONGEST_EQUATION] + cut * (len(t) > _LONGEST_EQUATION) for name, t in findings.equations.items()}
+    return section("Equations", (fold(f"The equations of {model_name(name)}", [code(texts[name])]) for name in texts))
 
 
 def model_name(name: str) -> str:

@@ -67,13 +67,8 @@ def alternatives(findings: Findings) -> Content:
     names = [name for name in (*findings.units, *findings.space) if name in designs]
     rows = ([str(rank), *map(number, row)] for rank, row in enumerate(designs[names].itertuples(index=False), 1))
     which = "along the Pareto front" if findings.front is not None else "that meet every requirement, the best first"
-    return section(
-        "Alternatives",
-        [
-            f"Distinct {findings.subject}s {which}. Responses are {'solved' if findings.confirmed else 'predicted'}.",
-            table(["", *(findings.heading(name) for name in names)], rows),
-        ],
-    )
+    lead = f"Distinct {findings.subject}s {which}. Responses are {'solved' if findings.confirmed else 'predicted'}."
+    return section("Alternatives", [lead, table(["", *map(findings.heading, names)], rows)])
 
 
 def search(findings: Findings) -> Content:
@@ -98,42 +93,33 @@ def search(findings: Findings) -> Content:
 
 
 def searches(findings: Findings) -> Content:
+    return section("Further searches", _searches(findings))
+
+
+def _searches(findings: Findings) -> Iterator[Block | str]:
     done = [one for one in findings.searches if one.optimum is not None]
     skipped = bullets(f"Skipped {one.name}: {one.skipped}" for one in findings.searches if one.optimum is None)
     if not done:
-        return section("Further searches", [skipped])
-    solved = any(one.solved is not None for one in done)
+        yield skipped
+        return
+    if solved := any(one.solved is not None for one in done):
+        yield "Each searched a model, and the solver then ran the optimum that it proposed."
+    else:
+        yield "Each searched a model. No run has confirmed these predictions."
     unit = "" if findings.goal is None else findings.unit(findings.goal.objective.text)
+    aim = "as in the study" if findings.goal is None else response_heading(findings.goal.objective.text)
     headings = ["Search", with_unit("Predicted", unit), with_unit("Solved", unit), "Verdict", "Model", "Method"]
     rows = (
-        [
-            one.name,
-            number(one.objective),
-            Cell(number(one.solved_objective), "strong"),
-            _verdict(one),
-            one.model,
-            one.method,
-        ]
-        for one in done
+        [s.name, number(s.objective), Cell(number(s.solved_objective), "strong"), _verdict(s), s.model, s.method]
+        for s in done
     )
+    yield table(headings, rows, f"The objective: {aim}.")
+    yield skipped
     points = [(one.name, _point(one)) for one in done]
     names = [name for name in (*findings.space, *findings.units) if any(name in point for _, point in points)]
     settings = ([label, *(number(point.get(name)) for name in names)] for label, point in points)
-    aim = "as in the study" if findings.goal is None else response_heading(findings.goal.objective.text)
-    return section(
-        "Further searches",
-        [
-            "Each searched a model, and the solver then ran the optimum that it proposed."
-            if solved
-            else "Each searched a model. No run has confirmed these predictions.",
-            table(headings, rows, f"The objective: {aim}."),
-            skipped,
-            fold(
-                f"Each search's {findings.subject}, with its {'solved' if solved else 'predicted'} responses",
-                [table(["Search", *(findings.heading(name) for name in names)], settings)],
-            ),
-        ],
-    )
+    summary = f"Each search's {findings.subject}, with its {'solved' if solved else 'predicted'} responses"
+    yield fold(summary, [table(["Search", *map(findings.heading, names)], settings)])
 
 
 def _point(found: Searched) -> Mapping[str, Any]:

@@ -61,9 +61,7 @@ def _plan(findings: Findings, found: Mapping[str, Any]) -> Iterator[Block | str]
     given = findings.results if findings.results is not None or not findings.trained else findings.trained.dataset.table
     if given is not None and len(given) <= _MOST_RUNS:
         names = [name for name in (*findings.space, *findings.units) if name in given]
-        tags = (
-            given["holds"].eq(False).map({True: "does not hold", False: ""}) if "holds" in given else [""] * len(given)
-        )
+        tags = given.reindex(columns=["holds"])["holds"].eq(False).map({True: "does not hold", False: ""})
         if "status" in given:
             tags = given["status"].astype(str).where(given["status"] != "ok", tags)
         lines = enumerate(zip(tags, given[names].itertuples(index=False), strict=True), 1)

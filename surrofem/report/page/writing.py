@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Callable
 from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
@@ -11,9 +12,39 @@ import jinja2
 from surrofem.core.files import check_replaceable, output
 from surrofem.core.wording import count
 from surrofem.report import words
+from surrofem.report.blocks import Content
 from surrofem.report.findings import Findings
-from surrofem.report.page.sections import SECTIONS
+from surrofem.report.fixture import sections as fixture_sections
+from surrofem.report.fixture.setup_sheet import setup_sheet
+from surrofem.report.page import effect_sections, model_sections, search_sections, source_sections
+from surrofem.report.page.campaign_section import campaign
 from surrofem.report.text import answer
+
+SECTIONS: dict[str, Callable[[Findings], Content]] = {
+    "best": search_sections.best,
+    "deformation": fixture_sections.deformation,
+    "reactions": fixture_sections.reactions,
+    "finish": fixture_sections.finish,
+    "stress": fixture_sections.stress,
+    "clamping": fixture_sections.clamping,
+    "setup": setup_sheet,
+    "paper": source_sections.paper,
+    "plan": source_sections.plan,
+    "campaign": campaign,
+    "analyses": effect_sections.analyses,
+    "learning": model_sections.learning,
+    "surrogate": model_sections.surrogate,
+    "confirmation": model_sections.confirmation,
+    "trials": model_sections.trials,
+    "explanations": effect_sections.explanations,
+    "surfaces": effect_sections.surfaces,
+    "search": search_sections.search,
+    "searches": search_sections.searches,
+    "alternatives": search_sections.alternatives,
+    "equations": model_sections.equations,
+    "reproduce": source_sections.reproduce,
+}
+"""In the page's order. Each gives None, or the values for the template of its name or else for `blocks.html`."""
 
 
 def write_report(findings: Findings, path: Path | str, force: bool = False) -> None:
@@ -43,14 +74,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = (
-        words.number,
-        words.quantity,
-        words.percent,
-        count,
-        words.symbol,
-        words.response_heading,
-        words.shortened,
-    )
-    environment.filters.update({function.__name__: function for function in filters})
+    for name in ("number", "quantity", "percent", "symbol", "response_heading", "shortened"):
+        environment.filters[name] = getattr(words, name)
+    environment.filters["count"] = count
     return environment.get_template("page.html")

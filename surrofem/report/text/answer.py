@@ -49,10 +49,8 @@ def headline(findings: Findings) -> str:
         verb, rest = "bring", f"{_the(aim.name)} to {value}, for a target of {target}"
     else:
         name = _the(aim.text) if isinstance(aim, Expression) else f"the {aim.text}"
-        verb, rest = (
-            "lower" if goal.sign > 0 else "raise",
-            f"{name} to {quantity(float(aim(values)), findings.unit(aim.text))}",
-        )
+        verb = "lower" if goal.sign > 0 else "raise"
+        rest = f"{name} to {quantity(float(aim(values)), findings.unit(aim.text))}"
     return f"The best {thing} found {f'{verb}s' if findings.confirmed else f'is predicted to {verb}'} {rest}."
 
 
@@ -144,11 +142,9 @@ def _surrogate(findings: Findings) -> Iterator[Remark]:
                 yield Remark("warning", f"The surrogate of {_the(name)} is untested:", "no fresh run could be scored.")
                 continue
             relative = score["mean_relative_error"]
-            miss = (
-                f"{percent(relative)} on average"
-                if np.isfinite(relative)
-                else f"{quantity(score['rmse'], unit, 3)} (RMS)"
-            )
+            miss = f"{percent(relative)} on average"
+            if not np.isfinite(relative):
+                miss = f"{quantity(score['rmse'], unit, 3)} (RMS)"
             sentences.append(f"On {count(int(score['rows']), 'fresh run')} it misses by {miss}.")
             rough = relative > _ROUGH or score["r2"] < _POOR_R2 or score["coverage"] < _POOR_COVERAGE
         if findings.predicted and name in findings.predicted and np.isfinite(values.get(name, np.nan)):
@@ -161,10 +157,8 @@ def _surrogate(findings: Findings) -> Iterator[Remark]:
         if sentences and rough and values:
             sentences.append("The figures above are the solver's, and do not share this error.")
         if sentences:
-            verdict = "is only a rough guide" if rough else "follows the solver"
-            yield Remark(
-                "warning" if rough else "good", f"The surrogate of {_the(name)} {verdict}.", " ".join(sentences)
-            )
+            tone, verdict = ("warning", "is only a rough guide") if rough else ("good", "follows the solver")
+            yield Remark(tone, f"The surrogate of {_the(name)} {verdict}.", " ".join(sentences))
 
 
 def _cross_validation(findings: Findings) -> Iterator[Remark]:
@@ -176,12 +170,11 @@ def _cross_validation(findings: Findings) -> Iterator[Remark]:
         )
         text = f"On settings that it had not seen it misses by {own} (RMS), and the mean alone by {mean}."
         text += f" Repeated runs scatter by {noise}." if np.isfinite(score["noise_sd"]) else ""
+        tone, verdict = "warning", "is only a rough guide"
         if score["rmse"] >= score["mean_only_rmse"]:
-            tone, verdict = "warning", "does not beat the mean"
-        else:
-            tone, verdict = (
-                ("good", "follows the runs") if score["r2"] >= _POOR_R2 else ("warning", "is only a rough guide")
-            )
+            verdict = "does not beat the mean"
+        elif score["r2"] >= _POOR_R2:
+            tone, verdict = "good", "follows the runs"
         yield Remark(tone, f"The surrogate of {_the(name)} {verdict}.", text)
 
 
