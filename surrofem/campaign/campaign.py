@@ -27,6 +27,7 @@ from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Outcome, Simulator
+from surrofem.core.wording import count
 
 Blocks = Callable[[], Iterable[pd.DataFrame]]
 
@@ -84,11 +85,7 @@ class Campaign:
         return manifest
 
     def run(
-        self,
-        blocks: Iterable[pd.DataFrame],
-        about: dict[str, Any],
-        recipe: str | None = None,
-        fields: bool = False,
+        self, blocks: Iterable[pd.DataFrame], about: dict[str, Any], recipe: str | None = None, fields: bool = False
     ) -> Results:
         """Declare a plan and finish it."""
         manifest = self.declare(blocks, about, recipe)
@@ -128,7 +125,7 @@ class Campaign:
         times = [self._runs.stored_at(place) for place in places[[0, -1]]]
         first, last = (time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds)) for seconds in times)
         when = f"on {first}" if first == last else f"between {first} and {last}"
-        return [*self._notes, f"Reused {len(places):,} stored run{'s' * (len(places) > 1)}, solved {when}."]
+        return [*self._notes, f"Reused {count(len(places), 'stored run')}, solved {when}."]
 
     @functools.cached_property
     def _store(self) -> Store:

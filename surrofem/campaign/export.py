@@ -3,7 +3,7 @@
 import math
 import shutil
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,6 @@ from surrofem.campaign.results import Results
 from surrofem.campaign.runs import OK
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.files import output
-from surrofem.core.protocols import Outcome
 
 
 class Export:
@@ -72,12 +71,12 @@ class Export:
 
     def _blocks(self, name: str) -> Iterator[np.ndarray]:
         field = name.removeprefix("field_")
-        pick: dict[str, Callable[[Outcome], np.ndarray]] = {
-            "inputs": lambda block: self._inputs(block.table),
-            "responses": lambda block: block.table[self._results.runs.responses].to_numpy(dtype=float),
-        }
-        for block in self._results.blocks([] if name in pick else [field]):
-            yield (pick[name](block) if name in pick else block.fields[field])[self._chosen[block.table.index]]
+        for block in self._results.blocks([field] if field != name else []):
+            if name == "responses":
+                values = block.table[self._results.runs.responses].to_numpy(dtype=float)
+            else:
+                values = self._inputs(block.table) if name == "inputs" else block.fields[field]
+            yield values[self._chosen[block.table.index]]
 
     def _inputs(self, table: pd.DataFrame) -> np.ndarray:
         """A categorical factor is given by the number of its level."""

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import math
 import threading
 import time
 import zipfile
@@ -17,7 +16,7 @@ import pandas as pd
 from surrofem.campaign.external.outputs import Run
 from surrofem.campaign.external.simulator import ExternalSimulator
 from surrofem.core.errors import SurrofemError, suggest
-from surrofem.core.fields import FieldLayout, Reduction, place_padded
+from surrofem.core.fields import FieldLayout, Reduction, stack_padded
 from surrofem.core.protocols import Cost, Outcome
 
 BATCH_SECONDS = 0.25  # a batch hands back what it has after this long, so a slow run is stored as soon as it ends
@@ -158,10 +157,5 @@ def _outcome(runs: Sequence[Run], fields: bool) -> Outcome:
     arrays = {}
     for name in dict.fromkeys(name for run in runs if fields and run.status == "ok" for name in run.vectors):
         given = {row: run.vectors[name] for row, run in enumerate(runs) if run.status == "ok" and name in run.vectors}
-        if len({vector.ndim for vector in given.values()}) > 1:
-            given = {row: vector.ravel() for row, vector in given.items()}
-        shape = np.max([vector.shape for vector in given.values()], axis=0)
-        arrays[name] = np.full((len(runs), *shape), math.nan)
-        for row, vector in given.items():
-            place_padded(arrays[name], [row], vector[None])
+        arrays[name] = stack_padded(given, len(runs))
     return Outcome(table, arrays)

@@ -12,16 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from surrofem.campaign.parts import (
-    KEY,
-    DamagedFileError,
-    add_record,
-    read_fields,
-    read_part,
-    records,
-    stored_at,
-    write_part,
-)
+from surrofem.campaign import parts
+from surrofem.campaign.parts import KEY, DamagedFileError, add_record, records
 from surrofem.core.errors import SurrofemError
 from surrofem.core.fields import place_padded
 from surrofem.core.protocols import Outcome
@@ -43,7 +35,7 @@ class _Part:
 
     @cached_property
     def stored(self) -> float | None:
-        return stored_at(self.path)
+        return parts.stored_at(self.path)
 
     def lacking(self, name: str) -> np.ndarray:
         """The rows that the solver finished without this output."""
@@ -68,7 +60,7 @@ class StoredRuns:
         self._unsettled = self._next if self._rules else 0
         for path in sorted(folder.glob("[0-9]" * 9 + ".parquet")):
             try:
-                self._note(path, *read_part(path))
+                self._note(path, *parts.read_part(path))
             except DamagedFileError:
                 damaged(path)
 
@@ -111,7 +103,7 @@ class StoredRuns:
         """Put finished runs on disk. The index of `points` holds their keys."""
         path = self._folder / f"{self._next:09}.parquet"
         self._next += 1
-        self._note(path, *write_part(path, points, outcome, fields))
+        self._note(path, *parts.write_part(path, points, outcome, fields))
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Each key's place, or -1."""
@@ -140,15 +132,13 @@ class StoredRuns:
         return any(part.holds is not None for part in self._parts)
 
     def has_fields(self, places: np.ndarray) -> np.ndarray:
-        return np.repeat([*(part.shapes is not None for part in self._parts), False], [*np.diff(self._starts), 1])[
-            places
-        ]
+        stored = [part.shapes is not None for part in self._parts]
+        return np.repeat([*stored, False], [*np.diff(self._starts), 1])[places]
 
     @property
     def responses(self) -> list[str]:
-        return list(
-            dict.fromkeys([*self._declared, *(name for part in self._parts for name in part.gaps if name != "holds")])
-        )
+        found = (name for part in self._parts for name in part.gaps if name != "holds")
+        return list(dict.fromkeys([*self._declared, *found]))
 
     def field_shapes(self, places: np.ndarray) -> dict[str, tuple[int, ...]]:
         """The largest shape of each field among these runs."""
@@ -162,14 +152,13 @@ class StoredRuns:
         """Responses, `holds`, `status` and `reason` of these runs, checked to be those of `points` if given."""
         pieces, order = [], [np.empty(0, int)]
         for part, rows, within in self._by_part(places):
-            pieces.append((part.table or self._guarded(read_part, part.path)[0]).take(within))
+            pieces.append((part.table or self._guarded(parts.read_part, part.path)[0]).take(within))
             order.append(rows)
         columns = [*self.responses, *["holds"] * self._has_holds, "status", "reason"]
         if not pieces:
             return pd.DataFrame(columns=columns)
-        stored = (
-            pa.concat_tables(pieces, promote_options="permissive").take(np.argsort(np.concatenate(order))).to_pandas()
-        )
+        joined = pa.concat_tables(pieces, promote_options="permissive")
+        stored = joined.take(np.argsort(np.concatenate(order))).to_pandas()
         if points is not None and any((stored[name].to_numpy() != points[name].to_numpy()).any() for name in points):
             raise SurrofemError(f"{self._folder}: two different points have the same key; use another seed or folder.")
         table = stored.reindex(columns=columns)
@@ -188,7 +177,7 @@ class StoredRuns:
         """The named fields of these runs, padded with NaN to `shapes`."""
         arrays = {name: np.full((len(places), *shape), np.nan) for name, shape in shapes.items()}
         for part, rows, within in self._by_part(places):
-            for name, array in self._guarded(read_fields, part.path, list(shapes)).items():
+            for name, array in self._guarded(parts.read_fields, part.path, list(shapes)).items():
                 place_padded(arrays[name], rows, array[within])
         return arrays
 

@@ -100,9 +100,8 @@ def load_dataset(
     repeats = repeats or {name: [name] for name in asked}
     if any(len(columns) > 1 for columns in repeats.values()):
         data = _stacked(data, repeats, notes)
-    return Dataset(
-        data, space, {name: units[columns[0]] for name, columns in repeats.items()}, block, source, tuple(notes)
-    )
+    units = {name: units[columns[0]] for name, columns in repeats.items()}
+    return Dataset(data, space, units, block, source, tuple(notes))
 
 
 def _response_columns(frame: pd.DataFrame, name: str, source: str) -> tuple[str, list[str]]:

@@ -46,9 +46,8 @@ class FieldLayout:
     def to_arrays(self) -> dict[str, Any]:
         reductions = json.dumps({name: astuple(reduction) for name, reduction in self.reductions.items()})
         arrays = {f"mask_{name}": mask for name, mask in self.masks.items()}
-        return (
-            arrays | {f"mesh_{name}": array for name, array in self.mesh.items()} | {"reductions": np.array(reductions)}
-        )
+        arrays |= {f"mesh_{name}": array for name, array in self.mesh.items()}
+        return arrays | {"reductions": np.array(reductions)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
@@ -63,3 +62,13 @@ class FieldLayout:
 def place_padded(whole: np.ndarray, rows: Sequence[int] | np.ndarray, values: np.ndarray) -> None:
     """Put `values`, (runs, ...), into some rows of `whole`, whose other axes may be longer."""
     whole[(rows, *map(slice, values.shape[1:]))] = values
+
+
+def stack_padded(arrays: Mapping[int, np.ndarray], rows: int) -> np.ndarray:
+    """Arrays of unlike shapes, by their rows, as one that is NaN elsewhere. Those of unlike rank are flattened."""
+    if len({array.ndim for array in arrays.values()}) > 1:
+        arrays = {row: array.ravel() for row, array in arrays.items()}
+    whole = np.full((rows, *np.max([array.shape for array in arrays.values()], axis=0)), np.nan)
+    for row, array in arrays.items():
+        place_padded(whole, [row], array[None])
+    return whole

@@ -56,16 +56,14 @@ def _constraint(value: Any, info: ValidationInfo) -> Constraint:
     return Constraint(value, (info.context or {}).get("names"))
 
 
-def _text(parsed: Expression | Constraint) -> str:
-    return parsed.text
-
-
 def _value_or_text(expression: Expression) -> Any:
     return expression.text if expression.names else float(expression({}))
 
 
 Number = Annotated[Expression, PlainValidator(_expression), PlainSerializer(_value_or_text)]
-Inequality = Annotated[Constraint, PlainValidator(_constraint), PlainSerializer(_text)]
+Inequality = Annotated[
+    Constraint, PlainValidator(_constraint), PlainSerializer(lambda parsed: parsed.text, return_type=str)
+]
 
 SectionT = TypeVar("SectionT", bound=Section)
 

@@ -90,9 +90,8 @@ def _open(path: Path, sheet: str | None) -> Delimited | Worksheet | None:
         raise InputError(f"{path} is a folder; name a table.")
     with path.open("rb") as file:
         start = file.read(64)
-    markup = (
-        start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith((b"<?xml", b"<html", b"<!doc", b"<table", b"<meta"))
-    )
+    text = start.lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    markup = text.startswith((b"<?xml", b"<html", b"<!doc", b"<table", b"<meta"))
     if suffix in _UNREAD or markup or start.startswith(b"\xd0\xcf\x11\xe0"):
         kind = "HTML or XML" if markup else "old (.xls) or password-protected workbooks"
         kind = f"{suffix} files" if suffix in _UNREAD else kind
@@ -132,15 +131,9 @@ class _Columns:
     def settle(self) -> None:
         marks = set().union(*(survey.marks for survey in self._surveys))
         self._readings = {}
-        self._attrs: dict[str, Any] = {
-            "units": {},
-            "notes": list(self._file.heading.notes),
-            "unnamed": [],
-            "ambiguities": {},
-        }
-        self._attrs["factors"] = [
-            name for at, name in enumerate(self._names) if name and at in self._file.heading.factors
-        ]
+        heading = self._file.heading
+        factors = [name for at, name in enumerate(self._names) if name and at in heading.factors]
+        self._attrs: dict[str, Any] = _no_attrs() | {"notes": list(heading.notes), "factors": factors}
         for at, (name, survey) in enumerate(zip(self._names, self._surveys, strict=True)):
             if not name and not (survey.seen["number"] or survey.seen["not flag"] or survey.seen["text"]):
                 continue
@@ -149,7 +142,7 @@ class _Columns:
                 _check_names([*self._names, name], self._file.source)
                 self._attrs["unnamed"].append(name)
             self._readings[name] = at, (reading := survey.reading(marks, self._file.separator))
-            if unit := reading.unit or self._file.heading.units[at]:
+            if unit := reading.unit or heading.units[at]:
                 self._attrs["units"][name] = unit
             if reading.ambiguity:
                 row, text = reading.ambiguity
@@ -180,6 +173,10 @@ class _Columns:
         return pc.replace_substring_regex(cells, f"^'({FORMULA})", r"\1") if guarded else cells
 
 
+def _no_attrs() -> dict[str, Any]:
+    return {"units": {}, "notes": [], "unnamed": [], "ambiguities": {}}
+
+
 def _array(cells: pa.ChunkedArray) -> pa.Array:
     return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
 
@@ -195,14 +192,12 @@ def _parquet(path: Path, rows: int | None) -> Iterator[pd.DataFrame]:
                 raise InputError(f"{path} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}.")
             if rows is None:
                 _check_size(file.metadata.num_rows * len(names), path)
-            start = 1
-            for part in (
-                file.iter_batches(rows, columns=names) if rows and file.metadata.num_rows else [file.read(names)]
-            ):
+            start, in_blocks = 1, rows and file.metadata.num_rows
+            for part in file.iter_batches(rows, columns=names) if in_blocks else [file.read(names)]:
                 columns = {name: _plain(cells).to_pandas() for name, cells in zip(names, part.columns, strict=True)}
                 frame = pd.DataFrame(columns, copy=False)
                 frame.index = pd.RangeIndex(start, start := start + len(part), name=DATA_ROW)
-                frame.attrs = {"units": {}, "notes": [], "unnamed": [], "ambiguities": {}}
+                frame.attrs = _no_attrs()
                 yield frame
     except pa.ArrowException as error:
         raise InputError(f"{path} is damaged, half written or not a Parquet file ({error}).") from None

@@ -92,20 +92,14 @@ class Polynomial:
     @property
     def names(self) -> list[str]:
         """Each column's name, such as `speed*scheme[axial]`."""
-
-        def factors(row: np.ndarray) -> Term:
-            pairs = zip(self.space.items(), row, strict=True)
-            return tuple(
-                piece
-                for (name, factor), order in pairs
-                for piece in (
-                    [f"{name}[{factor.levels[order]}]"]
-                    if factor.levels and factor.categorical and order
-                    else [name] * order
-                )
-            )
-
-        return [term_name(factors(row)) for row in self.orders]
+        names = []
+        for row in self.orders:
+            term: list[str] = []
+            for (name, factor), order in zip(self.space.items(), row, strict=True):
+                levels = factor.levels if factor.categorical and order else None
+                term += [f"{name}[{levels[order]}]"] if levels else [name] * order
+            names.append(term_name(tuple(term)))
+        return names
 
     def matrix(self, points: np.ndarray) -> np.ndarray:
         """The model matrix, (rows, columns), of `coded` points."""

@@ -10,11 +10,10 @@ from typing import Any
 from surrofem.core.factors import Space
 from surrofem.core.files import output
 from surrofem.core.tables import write_table
+from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings
 from surrofem.study.file.study_file import StudyFile
-from surrofem.study.runs.outdated import (
-    SEARCH_OUTPUTS,
-)
+from surrofem.study.runs.outdated import REPORTS, SEARCH_OUTPUTS
 from surrofem.study.summary import summarize
 
 
@@ -48,6 +47,11 @@ def together(findings: Findings, *stages: Any, **more: Any) -> Findings:
     fields = {name: value for result in (*results, more) for name, value in result.items()}
     fields["notes"] = tuple(note for result in results for note in result["notes"])
     return Findings(**fields)
+
+
+def report_files(goal: OptimizeSpec | None) -> tuple[str, ...]:
+    """The names of the files that `publish` may write."""
+    return (*REPORTS, *SEARCH_OUTPUTS) if goal else REPORTS
 
 
 def publish(findings: Findings, folder: Path, force: bool) -> Findings:

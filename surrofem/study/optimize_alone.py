@@ -13,7 +13,7 @@ from surrofem.core.tables import write_table
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings
 from surrofem.study.file.references import check_columns
-from surrofem.study.job import Job, publish, together
+from surrofem.study.job import Job, publish, report_files, together
 from surrofem.study.models.anova import Analyses, suspect_values
 from surrofem.study.models.training_data import TrainingData
 from surrofem.study.models.trials import fit_models
@@ -21,16 +21,7 @@ from surrofem.study.models.validating import among_examples
 from surrofem.study.runs import campaigns
 from surrofem.study.runs.listing import ListingCampaign
 from surrofem.study.runs.measured import study_runs, synthetic_label
-from surrofem.study.runs.outdated import (
-    EVERY_OUTPUT,
-    MODEL,
-    PLAN,
-    REPORTS,
-    RESULTS,
-    SEARCH_OUTPUTS,
-    SEARCH_RUNS,
-    Outdated,
-)
+from surrofem.study.runs.outdated import EVERY_OUTPUT, MODEL, PLAN, RESULTS, SEARCH_RUNS, Outdated
 from surrofem.study.search.optimizing import on_model, with_solver
 from surrofem.surrogate.model import Surrogate, load_model
 
@@ -44,7 +35,7 @@ def optimize_alone(
     model: Surrogate | str | Path | None,
 ) -> Findings:
     """`keys` are those of `goal` that were given with the call. A study with `[data]` first fits its surrogate."""
-    file, force, own, inputs = job.file, job.force, [*REPORTS, *SEARCH_OUTPUTS], [model, *job.tables]
+    file, force, own, inputs = job.file, job.force, report_files(goal), [model, *job.tables]
     words = ["optimize"]
     words += [word for name in ("budget", "method") if keys.get(name) for word in (f"--{name}", str(keys[name]))]
     if isinstance(model, str | Path):

@@ -13,7 +13,7 @@ from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Findings
 from surrofem.study.file.references import check_columns
 from surrofem.study.file.study_file import StudyFile
-from surrofem.study.job import Job, publish, together
+from surrofem.study.job import Job, publish, report_files, together
 from surrofem.study.models.anova import Analyses, analyze_runs, suspect_values
 from surrofem.study.models.campaign_data import simulate_for_models, training_data
 from surrofem.study.models.explaining import Explained, explain_imports, explain_models
@@ -24,16 +24,7 @@ from surrofem.study.paper import Sources, check_figures, compare_paper
 from surrofem.study.runs.diagnostics import campaign_diagnostics, table_diagnostics
 from surrofem.study.runs.listing import ListingCampaign
 from surrofem.study.runs.measured import Published, later_runs, study_runs, synthetic_label
-from surrofem.study.runs.outdated import (
-    EVERY_OUTPUT,
-    MODEL,
-    PLAN,
-    REPORTS,
-    RESULTS,
-    SEARCH_OUTPUTS,
-    SEARCH_RUNS,
-    Outdated,
-)
+from surrofem.study.runs.outdated import EVERY_OUTPUT, MODEL, PLAN, RESULTS, SEARCH_OUTPUTS, SEARCH_RUNS, Outdated
 from surrofem.study.runs.plans import planned_space
 from surrofem.study.search.optimizing import check_goal, on_model, with_solver
 from surrofem.study.search.searches import check_searches, further_searches
@@ -44,7 +35,7 @@ from surrofem.surrogate.validation import validate
 def run_line(job: Job, campaign: ListingCampaign) -> Findings:
     """Do the stages that the study describes, and leave their outputs in the campaign's folder."""
     goal = _checked_goal(job.file)
-    own = (PLAN, RESULTS, MODEL, *REPORTS, *(SEARCH_OUTPUTS if goal else ()))
+    own = (PLAN, RESULTS, MODEL, *report_files(goal))
     assert campaign.folder is not None
     with Outdated(campaign.folder, own, EVERY_OUTPUT, job.force, campaign):
         return publish(_solved_line(job, campaign, campaign.folder, goal), campaign.folder, job.force)
@@ -98,7 +89,7 @@ def run_measured(job: Job, folder: Path) -> Findings:
     goal, dataset = _checked_goal(file), study_runs(file, seed)
     assert file.data is not None
     later = None if file.data.confirmation is None else later_runs(file.path.parent / file.data.confirmation, dataset)
-    own, space = (MODEL, *REPORTS, *(SEARCH_OUTPUTS if goal else ())), file.space or dataset.space
+    own, space = (MODEL, *report_files(goal)), file.space or dataset.space
     with Outdated(folder, own, (*SEARCH_OUTPUTS, SEARCH_RUNS), job.force, None, job.tables):
         imported, plan = _imported(file, space, seed), table_diagnostics(file, dataset)
         begun = job.begin(["run"], space, dataset.responses, plan=plan, synthetic=synthetic_label(file))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -104,11 +103,9 @@ class Study:
         return sheet
 
     def _design(self, runs: int | None, until_holding: bool = False) -> DesignSpec:
-        changes = {"runs": runs} if runs is not None else {}
-        keys = self.file.design.model_dump(exclude_unset=True) | changes
-        return parse(
-            DesignSpec, keys | ({"until_holding": True} if until_holding else {}), "design", self.space.numeric
-        )
+        keys = self.file.design.model_dump(exclude_unset=True)
+        keys |= ({} if runs is None else {"runs": runs}) | ({"until_holding": True} if until_holding else {})
+        return parse(DesignSpec, keys, "design", self.space.numeric)
 
     def campaign(
         self,
@@ -257,15 +254,12 @@ class Study:
         from surrofem.study.job import Job
         from surrofem.study.optimize_alone import optimize_alone
 
-        with (
-            nullcontext()
-            if self.file.simulator is None
-            else self.campaign(folder, workers, scheduler, progress, fresh) as campaign
-        ):
-            job = Job(self.file, self.reference, seed, force, self._in_full)
-            return optimize_alone(
-                job, campaign, None if folder is None else Path(folder), self.goal(**keys), keys, model
-            )
+        job = Job(self.file, self.reference, seed, force, self._in_full)
+        place = None if folder is None else Path(folder)
+        if self.file.simulator is None:
+            return optimize_alone(job, None, place, self.goal(**keys), keys, model)
+        with self.campaign(place, workers, scheduler, progress, fresh) as campaign:
+            return optimize_alone(job, campaign, place, self.goal(**keys), keys, model)
 
     def run(
         self,

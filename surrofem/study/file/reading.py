@@ -64,10 +64,8 @@ def read_study(path: Path) -> StudyFile:
         try:
             outline = parse(_Outline, tomllib.loads(text := read_text(path, MAX_BYTES)))
         except tomllib.TOMLDecodeError as error:
-            if path.suffix.lower() in _OTHER_FILES:
-                raise InputError(
-                    f"this is a {_OTHER_FILES[path.suffix.lower()]}, where a study file is needed."
-                ) from None
+            if other := _OTHER_FILES.get(path.suffix.lower()):
+                raise InputError(f"this is a {other}, where a study file is needed.") from None
             raise InputError(f"this is not valid TOML: {error}.") from None
         except RecursionError:
             raise InputError("its lists and tables nest too deeply.") from None

@@ -67,10 +67,8 @@ def check_columns(file: StudyFile, space: Space, responses: Collection[str]) -> 
     if BEST in [*used, *(one.trial for _, one in figures(file))] and not set.intersection(*candidates):
         raise InputError("trials: they have no response in common, so none is 'best'; name one instead.")
     if file.chosen is not None and file.optimize is not None:
-        lacking = set(responses) - (
-            set.intersection(*candidates) if file.chosen == BEST else {*(own[file.chosen] or responses)}
-        )
-        if needed := lacking & file.goal({}).names:
+        predicted = set.intersection(*candidates) if file.chosen == BEST else {*(own[file.chosen] or responses)}
+        if needed := (set(responses) - predicted) & file.goal({}).names:
             raise InputError(
                 f"surrogate.model: '{file.chosen}' does not predict {min(needed)}, which [optimize] needs."
             )

@@ -171,16 +171,8 @@ class FigureSpec(Section):
         needed, allowed = _REFERENCES.get(self.kind or "", ((), ()))
         if missing := [key for key in needed if getattr(self, key) is None]:
             raise InputError(f"{self.kind} needs a {missing[0]} too.")
-        if idle := self.model_fields_set - {
-            "label",
-            "published",
-            "unit",
-            "note",
-            "scale",
-            self.kind,
-            *needed,
-            *allowed,
-        }:
+        common = ("label", "published", "unit", "note", "scale")
+        if idle := self.model_fields_set - {*common, self.kind, *needed, *allowed}:
             other = self.kind or f"a figure without one of {', '.join(_REFERENCES)}"
             raise InputError(f"{min(idle)} does not go with {other}.")
         return self

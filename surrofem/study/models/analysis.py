@@ -7,8 +7,6 @@ import pandas as pd
 
 from surrofem.core.dataset import load_dataset
 from surrofem.core.errors import InputError, blame
-from surrofem.core.files import check_replaceable, discard
-from surrofem.core.names import file_stems
 from surrofem.surrogate.analysis.regression import Means
 from surrofem.surrogate.analysis.result import Analysis
 
@@ -60,19 +58,7 @@ def analyze_each(
 
 
 def write_plots(analyses: Sequence[Analysis], folder: Path, force: bool = False) -> list[Path]:
-    """Write each analysis's plots as RESPONSE-PLOT.png, and remove those of ours that no longer apply."""
     from surrofem.report.analysis_figures import analysis_figures
-    from surrofem.report.style import save_figure
+    from surrofem.report.style import save_plots
 
-    stems = file_stems(analysis.response for analysis in analyses)
-    paths = [{plot: folder / f"{stem}-{plot}.png" for plot in PLOTS} for stem in stems]
-    for path in (path for own in paths for path in own.values()):
-        check_replaceable(path, force)
-    written = []
-    for analysis, own in zip(analyses, paths, strict=True):
-        for plot, figure in analysis_figures(analysis):
-            written.append(own.pop(plot))
-            save_figure(figure, written[-1], force)
-        for path in own.values():
-            discard(path)
-    return written
+    return save_plots({one.response: analysis_figures(one) for one in analyses}, PLOTS, folder, force)

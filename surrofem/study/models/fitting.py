@@ -67,9 +67,8 @@ def train_on(
             if fields and name != FIELD:
                 name, model = _settled(model, training, seed, validate, spec.folds)
             if training.every_run is not None:
-                model = replace(
-                    model, coverages=coverages_of(replace(training.every_run, responses=dataset.responses), seed)
-                )
+                every_run = replace(training.every_run, responses=dataset.responses)
+                model = replace(model, coverages=coverages_of(every_run, seed))
         paper_protocol, paper = _by_paper(learner, sets, spec, seed, training.deterministic)
     notes = [*_choices(learner), *(() if model.scores is None else no_better_than_mean(model.scores))]
     model = replace(model, notes=(*model.notes, *notes), margins=tuple(training.margins))
@@ -113,11 +112,8 @@ def _settled(
     predictors = tuple(
         (names, replace(one, scalars={key: scalars[key] for key in one.scalars})) for names, one in parts
     )
-    scores = (
-        None
-        if model.scores is None
-        else pd.concat([model.scores.drop(index=list(units)), rest.scores]).loc[model.responses]
-    )
+    if (scores := model.scores) is not None:
+        scores = pd.concat([scores.drop(index=list(units)), rest.scores]).loc[model.responses]
     return name, replace(model, predictors=predictors, scores=scores, held_out={**model.held_out, **rest.held_out})
 
 

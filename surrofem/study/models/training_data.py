@@ -63,13 +63,10 @@ def campaign_training(
     results.require_runs()
     table, names = results.table(), results.runs.responses
     given = table.loc[table["status"] == "ok", names].notna().mean()
-    rare = (
-        [] if responses else [name for name in names if name not in results.manifest["declared"] and given[name] < 0.5]
-    )
+    rare = [name for name in names if not responses and name not in results.manifest["declared"] and given[name] < 0.5]
+    responses = responses or [name for name in names if name not in rare]
     with blame(source):
-        dataset = load_dataset(
-            table, responses or [name for name in names if name not in rare], factors, space or results.space
-        )
+        dataset = load_dataset(table, responses, factors, space or results.space)
     left = (f"{name} is not modelled: fewer than half of the runs gave it." for name in rare)
     units = {name: units.get(name) or unit for name, unit in dataset.responses.items()}
     dataset = replace(dataset, responses=units, source=source, notes=(*dataset.notes, *left))

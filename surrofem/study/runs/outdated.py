@@ -66,11 +66,8 @@ class Outdated:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if not self._paths:
             return
-        if (
-            isinstance(error, InputError)
-            and self._progress() == self._before
-            and not any(map(Path.exists, self._paths))
-        ):
+        untouched = isinstance(error, InputError) and self._progress() == self._before
+        if untouched and not any(map(Path.exists, self._paths)):
             self.restore()
         for name in self._own if error is None else ():
             (self.place / name).unlink(missing_ok=True)
@@ -86,10 +83,9 @@ class Outdated:
         self._tidy()
 
     def _tidy(self) -> None:
-        with suppress(OSError):  # only empty folders go
-            self.place.rmdir()
-        with suppress(OSError):
-            self.place.parent.rmdir()
+        for folder in (self.place, self.place.parent):
+            with suppress(OSError):  # only empty folders go
+                folder.rmdir()
 
     def _progress(self) -> object:
         campaign = self._campaign

@@ -15,7 +15,7 @@ from surrofem.campaign.runs import FAILED, TIMEOUT
 from surrofem.campaign.store import Store
 from surrofem.core.dataset import Dataset
 from surrofem.core.factors import Space
-from surrofem.core.fields import place_padded
+from surrofem.core.fields import stack_padded
 from surrofem.core.protocols import Forecast
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import ranking
@@ -127,15 +127,16 @@ class AdaptiveRuns:
         table, names = self.table.iloc[rows], tuple(dict.fromkeys(responses))
         targets = _rounded(table[list(names)].to_numpy(dtype=float))
         holds = table["holds"].to_numpy(dtype=bool) if "holds" in table else None
-        fields = {name: _stacked([self._fields[row][name] for row in rows]) for name in sorted(self._arrays)}
+        fields = {  # the padding of lists of unlike lengths tells the model not to learn them
+            name: stack_padded({at: self._fields[row][name] for at, row in enumerate(rows)}, len(rows))
+            for name in sorted(self._arrays)
+        }
         return Training(self._space, names, points_of(table, self._space), targets, holds, fields, self._layout)
 
     def _training_data(self, rows: list[int]) -> TrainingData:
         data = self._training(rows, self._wanted)
         table = self.table.iloc[rows].assign(**dict(zip(data.responses, data.targets.T, strict=True)))
-        dataset = Dataset(
-            table=table, space=self._space, responses=dict.fromkeys(data.responses, ""), source="the search"
-        )
+        dataset = Dataset(table, self._space, dict.fromkeys(data.responses, ""), source="the search")
         return TrainingData(dataset, data.fields, self._layout)
 
     def _places(self, table: pd.DataFrame) -> np.ndarray:
@@ -172,13 +173,3 @@ def _rounded(values: np.ndarray, whole: bool = False) -> np.ndarray:
     size = np.abs(np.nan_to_num(values)).max(initial=0) if whole else values
     shift = BITS - np.frexp(size)[1]
     return np.ldexp(np.round(np.ldexp(values, shift)), -shift)
-
-
-def _stacked(arrays: list[np.ndarray]) -> np.ndarray:
-    """Lists of unlike lengths are padded with NaN, which tells the model not to learn them."""
-    if len({array.ndim for array in arrays}) > 1:
-        arrays = [array.ravel() for array in arrays]
-    whole = np.full((len(arrays), *np.max([array.shape for array in arrays], axis=0)), np.nan)
-    for row, array in enumerate(arrays):
-        place_padded(whole, [row], array[None])
-    return whole

@@ -72,11 +72,8 @@ def refuted(solver: CountedSolver, model: Surrogate, goal: OptimizeSpec) -> list
     said, low, high = model.interval(points_of(runs, model.space))
     true = runs.reindex(columns=model.responses).to_numpy(float)
     far = ((true < low) | (true > high)) & (np.abs(true - said) > REFUTING * np.abs(true))
-    return [
-        name
-        for name, share in zip(model.responses, far.mean(axis=0), strict=True)
-        if share > 0.5 and name in goal.names
-    ]
+    shares = zip(model.responses, far.mean(axis=0), strict=True)
+    return [name for name, share in shares if share > 0.5 and name in goal.names]
 
 
 def repeat_optimum(
@@ -141,9 +138,8 @@ def confirm_front(
         fresh = _unsolved(front if len(front := front_of(last, goal)) else last, solver)
         if len(fresh):
             solver.solve(chosen := spread_over(fresh, goal, count))
-            predicted |= dict(
-                zip(setting_keys(chosen, file.space), chosen[fitted.responses].to_dict("records"), strict=True)
-            )
+            said = chosen[fitted.responses].to_dict("records")
+            predicted.update(zip(setting_keys(chosen, file.space), said, strict=True))
     return predicted
 
 

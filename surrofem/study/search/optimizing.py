@@ -74,9 +74,8 @@ def with_solver(
     route, budget = choose_route(campaign.simulator.cost, space, goal, model is not None)
     if goal.compare and route == "direct" and budget is not None and (model or trained) is None:
         raise InputError("optimize.compare: where runs are limited, methods are compared on a surrogate; give --model.")
-    fields = (
-        route == "adaptive" and campaign.simulator.field_layout() is not None
-    )  # or it would be solved again for them
+    # With its fields, or an adaptive search would solve the baseline again for them.
+    fields = route == "adaptive" and campaign.simulator.field_layout() is not None
     baseline = None if goal.baseline is None else solver.solve(_baseline_point(file, goal, space), fields)
     found = Optimized(goal, route)
     if goal.combine == "pareto":
@@ -113,11 +112,9 @@ def on_model(file: StudyFile, model: Surrogate, goal: OptimizeSpec, allowed: Spa
 
     def evaluate(points: pd.DataFrame) -> pd.DataFrame:
         table = modelled(model, points)
-        return (
-            table
-            if goal.extrapolate
-            else table.assign(**{_REMOTENESS: model.remoteness(points_of(points, model.space))})
-        )
+        if not goal.extrapolate:
+            table[_REMOTENESS] = model.remoteness(points_of(points, model.space))
+        return table
 
     front = None
     if goal.combine == "pareto":
@@ -219,12 +216,7 @@ def _search(
     progress: bool,
     start: pd.DataFrame | None = None,
 ) -> Optimum:
-    how: dict[str, Any] = {
-        "method": goal.method,
-        "budget": budget,
-        "population": goal.population,
-        "levels": goal.levels,
-    }
+    how: dict[str, Any] = {"budget": budget, **goal.model_dump(include={"method", "population", "levels"})}
     with progress_bar("Searching", planned_evaluations(space, **how), progress) as advance:
         return search(evaluate, space, goal, seed, advance, start=start, **how)
 
