@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from surrofem.fem.elastic.free_body import FreeBody
-from surrofem.fem.kernel.regions import BOUND_TERMS, Regions, bound_terms
+from surrofem.fem.kernel.regions import Regions, bound_terms
 from surrofem.fem.kernel.table import Table
 from surrofem.fem.lanes import WIDTH
 from surrofem.fem.machining.states import State
@@ -41,7 +41,7 @@ class Influence:
         self.table = Table(
             readings=_aligned(blocks, columns + cut_loads + 1, columns + cut_loads + MOTIONS, WIDTH),
             fields=_aligned(rows, 2, len(regions.order)),
-            bounds=_aligned(rows, regions.parents, BOUND_TERMS, WIDTH),
+            bounds=_aligned(rows, regions.parents, regions.terms, WIDTH),
             stage_row=np.array(stage_row),
             cut_row=np.array(cut_row),
             case=np.array([state.case for state in self._states])[self._lane_state],
@@ -56,7 +56,7 @@ class Influence:
     def size(regions: Regions, columns: int, stages: int, states: int, cut_loads: int) -> int:
         """The bytes that such a table takes."""
         rows = stages * (columns + MOTIONS) + states * cut_loads
-        row = 2 * len(regions.order) + regions.parents * BOUND_TERMS * WIDTH
+        row = 2 * len(regions.order) + regions.parents * regions.terms * WIDTH
         return 8 * (rows * row + (states + WIDTH) * (columns + cut_loads + MOTIONS) ** 2)
 
     def fill(self, stage: int, body: FreeBody) -> None:

@@ -93,21 +93,28 @@ def _search(
             for axis in range(cut_loads):
                 indices[terms - cut_loads + axis] = cut_row[state] + axis - base
             if region < parents:
-                x = x1 = x2 = y = y1 = y2 = remainder = fill(0.0)
+                x = x1 = x2 = x12 = xx = y = y1 = y2 = y12 = yy = remainder = fill(0.0)
                 for term in range(np.uint64(terms)):
                     row, multiple = base + indices[term], multiples[group, term, lane]
-                    x += multiple * load(bounds, (row, region, 0))
-                    x1 += multiple * load(bounds, (row, region, 1))
-                    x2 += multiple * load(bounds, (row, region, 2))
-                    y += multiple * load(bounds, (row, region, 3))
+                    remainder += abs(multiple) * load(bounds, (row, region, 0))
+                    x += multiple * load(bounds, (row, region, 1))
+                    y += multiple * load(bounds, (row, region, 2))
+                    x1 += multiple * load(bounds, (row, region, 3))
                     y1 += multiple * load(bounds, (row, region, 4))
-                    y2 += multiple * load(bounds, (row, region, 5))
-                    remainder += abs(multiple) * load(bounds, (row, region, 6))
+                    x2 += multiple * load(bounds, (row, region, 5))
+                    y2 += multiple * load(bounds, (row, region, 6))
+                    if bounds.shape[2] > 7:
+                        x12 += multiple * load(bounds, (row, region, 7))
+                        y12 += multiple * load(bounds, (row, region, 8))
+                        xx += multiple * load(bounds, (row, region, 9))
+                        yy += multiple * load(bounds, (row, region, 10))
                 corners = fill(0.0)
                 for along in (-1.0, 1.0):
                     for up in (-1.0, 1.0):
-                        u, v = x + along * x1 + up * x2, y + along * y1 + up * y2
+                        u, v = x + along * x1 + up * (x2 + along * x12), y + along * y1 + up * (y2 + along * y12)
                         corners = maximum(corners, u * u + v * v)
+                if bounds.shape[2] > 7:
+                    remainder += root(xx * xx + yy * yy)
                 store(ceiling, (waiting,), root(corners) + remainder)
                 for child in range(WIDTH):
                     queue[np.uint64(waiting + child)] = (state << 32) + WIDTH * region + 1 + child

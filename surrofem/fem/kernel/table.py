@@ -15,7 +15,7 @@ class Table(NamedTuple):
 
     readings: np.ndarray  # (blocks of 8 states, columns + cut loads + 1, columns + cut loads + 3, 8)
     fields: np.ndarray  # (rows, 2, nodes in leaf order)
-    bounds: np.ndarray  # (rows, parent regions, BOUND_TERMS, 8)
+    bounds: np.ndarray  # (rows, parent regions, terms, 8)
     stage_row: np.ndarray  # (states,) the first row of the state's stage
     cut_row: np.ndarray  # (states,) the row of its first cut load
     case: np.ndarray  # (blocks x 8,) each lane's case of cut loads; -1 under the clamps alone
