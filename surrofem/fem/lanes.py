@@ -19,6 +19,7 @@ WIDTH = 8
 # Kernels allocate nothing and are never passed as values, so reference counts and C entry points need not be compiled.
 compiled = compiler(no_cfunc_wrapper=True, _nrt=False)
 
+inlined = compiler(no_cfunc_wrapper=True, _nrt=False, forceinline=True)  # where passing the arrays costs most
 _primitive: Any = intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrofem.fem.contact.margins import ROUND_OFF, slip_margin
-from surrofem.fem.lanes import WIDTH, compiled, load, store
+from surrofem.fem.lanes import WIDTH, compiled, fill, inlined, load, store
 from surrofem.fem.spec.channels import Channels
 
 _ACCURACY = 1e-11  # of the forces, as a share of their sum
@@ -41,6 +41,7 @@ class Scratch(NamedTuple):
 
     channel: np.ndarray  # (unknowns,)
     sense: np.ndarray  # (unknowns,)
+    bias: np.ndarray  # (unknowns,) next to 1: keeps pads that are alike from changing state at the very same adhesion
     trial: np.ndarray  # (supports + 1,) the forces before any movement
     turned: np.ndarray  # (supports + 1, supports + 1): `stiffness` and `trial`, along and across the sliding
     heading: np.ndarray  # (supports,) for a pad's two shear channels, the unit vector of its shear force
@@ -59,14 +60,31 @@ def law_of(channels: Channels) -> tuple[Law, Scratch]:
     unknowns, numbers = len(channel), np.zeros((7, count + 1))
     friction, preload, force, movement, trial, heading, spring = numbers
     law = Law(
-        np.array([*direction, 0]), np.array(pressed), friction, preload, np.zeros((count, count)), force, movement
+        np.array([*direction, 0]),
+        np.array(pressed, dtype=np.uint64),
+        friction,
+        preload,
+        np.zeros((count, count)),
+        force,
+        movement,
     )
     tableau, turned = np.zeros((unknowns + 3, WIDTH * -(-unknowns // WIDTH))), np.zeros((count + 1, count + 1))
     basic, column = np.zeros((2, 2 * unknowns + 1), dtype=np.int64)
-    return law, Scratch(channel, sense, trial, turned, heading, spring, tableau, basic, column)
+    return law, Scratch(
+        channel.astype(np.uint64),
+        sense.astype(float),
+        1 + 1e-8 * np.sqrt(np.arange(unknowns)),
+        trial,
+        turned,
+        heading,
+        spring,
+        tableau,
+        basic,
+        column,
+    )
 
 
-@compiled
+@inlined
 def shear_size(law: Law, values: np.ndarray, channel: int) -> float:
     """The length of a pad's shear force or slide, given its first shear channel."""
     if law.direction[channel + 1] == 2:
@@ -74,7 +92,7 @@ def shear_size(law: Law, values: np.ndarray, channel: int) -> float:
     return abs(values[channel])
 
 
-@compiled
+@inlined
 def margin(law: Law, channel: int) -> float:
     """By how much a normal channel presses, or the pad of a first shear channel sticks."""
     normal = law.force[law.pressed[channel]] + law.preload[channel]
@@ -83,7 +101,7 @@ def margin(law: Law, channel: int) -> float:
     return slip_margin(law.friction[channel], normal, shear_size(law, law.force, channel))
 
 
-@compiled
+@inlined
 def is_lawful(law: Law, active: int, total: float) -> bool:
     """Whether the first `active` channels can carry their forces without moving. `total` is the size of all forces."""
     least = 0.0
@@ -226,21 +244,19 @@ def _lemke(law: Law, scratch: Scratch, active: int, tolerance: float, reach: flo
     while count < len(channel) and channel[count] < active:
         count += 1
     glue, values, least, row = count, count + 1, 0.0, -1
+    for other in range(count + 2):  # the rows that fill up the last lanes
+        store(tableau, (other, (count - 1) // WIDTH * WIDTH), fill(0.0))
     for one in range(count):
         own, pressed, friction = channel[one], law.pressed[channel[one]], law.friction[channel[one]]
         for other in range(count):
-            caused = turned[channel[other]]
-            tableau[other, one] = sense[other] * slip_margin(friction, caused[pressed], -sense[one] * caused[own])
+            normal, force = turned[channel[other], pressed], -sense[one] * turned[channel[other], own]
+            tableau[other, one] = sense[other] * slip_margin(friction, normal, force)
         normal, force = turned[supports, pressed] + law.preload[own], -sense[one] * turned[supports, own]
         tableau[values, one] = slip_margin(friction, normal, force)
-        # The small differences keep pads that are alike from changing state at the very same adhesion.
-        tableau[glue, one] = (1 + friction * (law.direction[own] > 0)) * (1 + 1e-8 * np.sqrt(one + 1.0))
+        tableau[glue, one] = (1 + friction * (law.direction[own] > 0)) * scratch.bias[one]
         basic[one], column_of[count + one] = one, one
         if -tableau[values, one] > least * tableau[glue, one]:
             least, row = -tableau[values, one] / tableau[glue, one], one
-    for one in range(count, tableau.shape[1]):
-        for other in range(count + 2):
-            tableau[other, one] = 0.0
     for one in range(supports):
         law.movement[one] = 0.0
     if least <= tolerance:
@@ -283,7 +299,7 @@ def _lemke(law: Law, scratch: Scratch, active: int, tolerance: float, reach: flo
     return adhesion, max(least, 2 * tolerance) if adhesion else 0.0
 
 
-@compiled
+@inlined
 def _exchange(tableau: np.ndarray, row: int, column: int, count: int) -> None:
     """Jordan's exchange of the variables of a row and a column."""
     spare, inverse = count + 2, 1 / tableau[column, row]

@@ -48,8 +48,10 @@ class FreeBody:
         fields = (loads.T @ -self.motions) @ self._relief.T
         fields[np.repeat(np.arange(loads.shape[1]), np.diff(loads.indptr)), loads.indices] += loads.data
         if self._factors is not None:
-            return self._factors.solve(fields.T[np.argsort(self._place)]).T[:, self._place]
-        _substitute(*self._lower, self._pivots, self._place, fields, np.zeros((fields.shape[1], WIDTH)))
+            fields = self._factors.solve(fields.T[np.argsort(self._place)]).T[:, self._place]
+        else:
+            _substitute(*self._lower, self._pivots, self._place, fields, np.zeros((fields.shape[1], WIDTH)))
+        fields -= (fields @ self._relief) @ self.motions.T  # no mean motion, which makes the flexibility symmetric
         return fields
 
 

@@ -198,6 +198,9 @@ def _read_flexibility(
             (len(readings) - len(flexibility) + reader, 1) if gauge else (first[layout, reader], count[layout, reader])
         )
         for cause in range(loads):
+            if cause < reader < supports:  # by reciprocity
+                store(flexibility, (reader, cause), load(flexibility, (cause, reader)))
+                continue
             total = fill(0.0)
             for node in range(nodes):
                 if cause < channels:

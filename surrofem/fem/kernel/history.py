@@ -16,7 +16,7 @@ from surrofem.fem.contact.problems import OK, UNDECIDED
 from surrofem.fem.kernel.dense import least_eigenvalue
 from surrofem.fem.kernel.equilibrium import Batch, System, balance, close_gaps, read_gaps, seat
 from surrofem.fem.kernel.table import Table
-from surrofem.fem.lanes import WIDTH, compiled, fill, load, store
+from surrofem.fem.lanes import WIDTH, compiled, fill, inlined, load, store
 from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.loading import Loading
 
@@ -148,7 +148,7 @@ def _follow(
                 )
 
 
-@compiled
+@inlined
 def _take_stiffness(system: System, work: _Work, block: int, lane: int, stiffness: np.ndarray) -> None:
     """The forces that a unit movement of each channel causes, in one state."""
     supports, every = len(stiffness), work.stiffness[block]
@@ -178,7 +178,7 @@ def _orthonormalise(statics: np.ndarray, shapes: np.ndarray) -> None:
                 shapes[row, channel] -= share * shapes[other, channel]
 
 
-@compiled
+@inlined
 def _note_reserves(law: Law, active: int, reserve: np.ndarray, lane: int) -> None:
     """Across its shear force, a pad keeps its friction in reserve, but less of it the further it slides."""
     for channel in range(len(reserve)):

@@ -70,7 +70,9 @@ def bound_terms(fields: np.ndarray, planes: list[tuple[np.ndarray, np.ndarray]],
         squares -= values
         squares *= squares
         remainder = np.sqrt((squares[:, 0::2] + squares[:, 1::2]).max(axis=2, keepdims=True))
-        terms = np.concatenate([remainder, coefficients.reshape(len(shapes), count, 2, -1).mT.reshape(len(shapes), count, -1)], axis=2)
+        terms = np.concatenate(
+            [remainder, coefficients.reshape(len(shapes), count, 2, -1).mT.reshape(len(shapes), count, -1)], axis=2
+        )
         parents = len(shapes) // WIDTH
         out[:, parent : parent + parents] = terms.reshape(parents, WIDTH, count, -1).transpose(2, 0, 3, 1)
         parent += parents
