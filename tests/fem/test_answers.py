@@ -116,15 +116,6 @@ def test_a_large_mesh_is_compared_with_a_coarser_one(monkeypatch):
     assert 0.5 * usual.relative < found.relative < 2 * usual.relative
 
 
-def test_a_cut_that_leaves_through_an_edge_is_not_told_to_take_more_steps():
-    def step_error(feed):
-        cut = {"front": [[60, 30], [60, 40]], "feed": [feed, 0], "steps": 4, "force": [150, -50]}
-        return assessed(block(cut=cut, mesh=grid(5)), True)[1].step_error
-
-    assert step_error(40).sliver == 1 and "More steps will not help" in step_error(40).sentence
-    assert step_error(20).sliver is None
-
-
 def test_the_step_error_is_twice_the_change_with_twice_the_steps():
     solution, found = assessed(block(), True)
     doubled = simulator(block(cut={"steps": 4})).solve({}).responses

@@ -13,7 +13,7 @@ from surrofem import report
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.core.schema import parse
-from surrofem.fem.answers.assessment import Estimate
+from surrofem.fem.answers.estimate import Estimate
 from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.report.findings import Findings

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from surrofem.core.wording import number, percent
-
-TARGET = 0.02  # the relative error from the mesh that a default mesh is refined to
+from surrofem.fem.answers.estimate import Estimate
 
 
 @dataclass(frozen=True)
@@ -54,30 +53,6 @@ class Clamping:
             else f"If all clamps are adjusted in proportion, they need {percent(self.scale, 3)} of their set forces."
         )
         return f"The least clamp forces that hold under {loads} are {forces}{below}. {scaled}"
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """How far the responses may be from those of an endlessly fine mesh, or of endlessly many load steps."""
-
-    source: str  # "the mesh" or "the number of load steps"
-    errors: dict[str, float]  # by response, in its own unit, not negative; empty if there is no estimate
-    relative: float | None  # the larger error of the two displacement responses, as a share of the largest deformation
-    note: str  # how it was found or, without an estimate, why there is none: a clause without a full stop
-    sliver: int | None = None  # the cut, from 1, whose last sliver makes the error grow with the steps
-
-    @property
-    def sentence(self) -> str:
-        if self.relative is None:
-            return f"The error from {self.source} is not estimated: {self.note}."
-        size = f"about {percent(self.relative)}" if self.relative >= 1e-4 else "under 0.01 %"
-        text = f"The error from {self.source} is {size} of the largest deformation ({self.note})."
-        if self.sliver is None:
-            return text
-        return (
-            f"{text} More steps will not help: cut {self.sliver} leaves through an edge, and its last step is a sliver "
-            "under the whole force. End its feed short of the edge, where the real force starts to fall."
-        )
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,15 @@ from dataclasses import replace
 import numpy as np
 
 from surrofem.core.errors import InputError
-from surrofem.fem.answers.assessment import TARGET, Estimate
+from surrofem.fem.answers.estimate import DISPLACEMENTS, Estimate
 from surrofem.fem.machining.states import Machining, plan_machining
 from surrofem.fem.model import Model
-from surrofem.fem.solution import Layout, Solution
+from surrofem.fem.solution import Solution
 from surrofem.fem.solver import Solver
 
 MOST_NODES = 100_000  # in a mesh that is made for an estimate
 MOST_WORK = 150_000  # nodes times factorisations in one estimate, beyond the few that it cannot do without
-_DISPLACEMENTS = ("max_deformation_um", "surface_error_um")
+_ROUND_OFF = 1e-6  # um or N
 _MESH, _STEPS = "the mesh", "the number of load steps"
 
 
@@ -42,14 +42,14 @@ def mesh_error(solution: Solution) -> Estimate:
         finer = Model(replace(model.geometry, refine=2 * model.geometry.refine))
     except InputError:
         return Estimate(_MESH, {}, None, "no second mesh could be made to compare with")
-    stages = _governing_stages(solution, len(finer.mesh.nodes))
-    before, after = _responses(layout, model, stages), _responses(layout, finer, stages)
+    stages = _governing_stages(solution)
+    before, after = _responses(solution, model, stages), _responses(solution, finer, stages)
     note = f"from {len(model.mesh.cells):,} and {len(finer.mesh.cells):,} elements"
     return _estimate(_MESH, solution, before, after, 2.0, note)
 
 
 def _from_a_coarser_mesh(solution: Solution) -> Estimate:
-    layout, model, geometry = solution.layout, solution.layout.model, solution.layout.model.geometry
+    model, geometry = solution.layout.model, solution.layout.model.geometry
     coarser = None
     if geometry.refine > 1:
         coarser = Model(replace(geometry, refine=geometry.refine // 2))
@@ -57,9 +57,9 @@ def _from_a_coarser_mesh(solution: Solution) -> Estimate:
         coarser = Model(replace(geometry, size=2 * geometry.size))
     if coarser is None or (ratio := np.sqrt(len(model.mesh.cells) / len(coarser.mesh.cells))) < 1.3:
         return Estimate(_MESH, {}, None, f"a finer mesh would have over {MOST_NODES:,} nodes")
-    stages = _governing_stages(solution, 0)
+    stages = _governing_stages(solution)
     note = f"from {len(coarser.mesh.cells):,} and {len(model.mesh.cells):,} elements"
-    return _estimate(_MESH, solution, solution.responses, _responses(layout, coarser, stages), 1 / (ratio - 1), note)
+    return _estimate(_MESH, solution, solution.responses, _responses(solution, coarser, stages), 1 / (ratio - 1), note)
 
 
 def step_error(solution: Solution) -> Estimate:
@@ -82,39 +82,21 @@ def step_error(solution: Solution) -> Estimate:
             return Estimate(_STEPS, {}, None, "the mesh has no lines between the steps")
 
     # Stage s becomes 2s and 2s + 1. Only the odd ones have new states: the half steps, and the exits.
-    governing, stages = _governing_stages(solution, 0), np.arange(model.machining.stages)
+    governing, stages = _governing_stages(solution), np.arange(model.machining.stages)
     nearest = np.argsort(np.abs(stages[:, None] + 0.5 - governing).min(axis=1), kind="stable")
     halves = nearest[: max(MOST_WORK // len(finer.mesh.nodes) - 2 * len(governing), 2 * len(governing))]
-    before = solution.responses if model is layout.model else _responses(layout, model, governing)
-    after = _responses(layout, finer, [*(2 * halves + 1), *(2 * np.array(governing))])
+    before = solution.responses if model is layout.model else _responses(solution, model, governing)
+    after = _responses(solution, finer, [*(2 * halves + 1), *(2 * np.array(governing))])
     steps = sum(cut.steps for cut in cuts)
     note = f"from {steps:,} and {2 * steps:,} steps" + ", near the worst positions" * (len(halves) < len(stages))
-    found = _estimate(_STEPS, solution, before, after, 2.0, note)
-    if (found.relative or 0) <= TARGET:
-        return found
-    return replace(found, sliver=_sliver(layout, finer, after["max_deformation_um"]))
+    return _estimate(_STEPS, solution, before, after, 2.0, note)
 
 
-def _sliver(layout: Layout, model: Model, largest: float) -> int | None:
-    """The cut, from 1, that ends on a free edge and has the `largest` deformation in its last step, if one does."""
-    mesh = model.mesh
-    for cut, last in {state.front.cut: state for state in model.states if state.front}.items():
-        assert last.front is not None
-        cells = mesh.facet_cells[mesh.facets_along(last.front.ends)[0]]
-        leaves = not model.machining.live(last.stage + 1)[cells[cells >= 0]].any()
-        if leaves and np.isclose(_responses(layout, model, [last.stage])["max_deformation_um"], largest):
-            return cut + 1
-    return None
-
-
-def _governing_stages(solution: Solution, nodes: int) -> list[int]:
-    """Those of the largest displacements, and of the least margins if there is time for them on so many `nodes`."""
-    states, channels = solution.layout.model.states, solution.layout.model.channels
-    peaks = [np.square(solution.displacements).sum(axis=2).max(axis=1), np.abs(solution.surface)]
-    margins = [solution.reactions, solution.slip, solution.normal.iloc[:, channels.screws]]
-    needed = {states[peak.argmax()].stage for peak in peaks}
-    every = needed | {states[one.to_numpy().min(axis=1).argmin()].stage for one in margins if one.size}
-    return sorted(every if (len(every) + 1) * nodes <= MOST_WORK else needed)
+def _governing_stages(solution: Solution) -> list[int]:
+    """Those of the largest displacements and of the least margin."""
+    moved = np.square(solution.displacements).sum(axis=2).max(axis=1)
+    peaks = moved, np.abs(solution.surface), -solution.hold_margins.to_numpy()
+    return sorted({solution.layout.model.states[peak.argmax()].stage for peak in peaks})
 
 
 def _machined(model: Model, machining: Machining) -> Model:
@@ -123,9 +105,15 @@ def _machined(model: Model, machining: Machining) -> Model:
     return other
 
 
-def _responses(layout: Layout, model: Model, stages: Iterable[int]) -> dict[str, float]:
-    """The layout's responses over some of a model's stages, and the first, in which the clamps are tightened."""
-    kept, machining = sorted({0, *map(int, stages)}), model.machining
+def _responses(solution: Solution, model: Model, stages: Iterable[int]) -> dict[str, float]:
+    """The layout's responses over some of a model's stages, and the first, in which the clamps are tightened.
+
+    A pad stays where it has slid to, so if any slides during the cuts, no stage on the way is left out.
+    """
+    layout, kept, machining = solution.layout, sorted({0, *map(int, stages)}), model.machining
+    shear = np.flatnonzero(model.channels.direction[: model.channels.supports])
+    if np.ptp(solution.movement[:, shear], axis=0).any() or (len(shear) and not solution.holds):
+        kept = list(range(kept[-1] + 1))
     states = tuple(replace(state, stage=kept.index(state.stage)) for state in model.states if state.stage in kept)
     shorter = replace(machining, states=states, gone_at=np.searchsorted(kept, machining.gone_at))
     solved = Solver(_machined(model, shorter), "back-substitution", 0).solve(layout.loading)
@@ -135,8 +123,16 @@ def _responses(layout: Layout, model: Model, stages: Iterable[int]) -> dict[str,
 def _estimate(
     source: str, solution: Solution, before: Mapping[str, float], after: Mapping[str, float], factor: float, note: str
 ) -> Estimate:
-    errors = {name: float(factor * abs(after[name] - before[name])) for name in after}
+    spec, responses = solution.layout.spec, solution.responses
+    errors = {name: float(factor * abs(after[name] - before[name])) for name in (*DISPLACEMENTS, *spec.margins)}
     if not np.isfinite(list(errors.values())).all():
         return Estimate(source, {}, None, "the layout is invalid on the mesh that it would be compared with")
-    largest = solution.responses["max_deformation_um"]
-    return Estimate(source, errors, max(errors[name] for name in _DISPLACEMENTS) / largest if largest else 0.0, note)
+    sizes = {name: (responses[name], f"the {label}") for name, label in DISPLACEMENTS.items()}
+    doubts = ["the layout holds" for name in spec.margins if errors[name] > abs(responses[name]) + _ROUND_OFF]
+    if spec.tolerance_um and spec.cuts:
+        sizes["surface_error_um"] = max(sizes["surface_error_um"], (spec.tolerance_um / 10, "a tenth of the tolerance"))
+        if errors["surface_error_um"] > abs(responses["surface_error_um"] - spec.tolerance_um):
+            doubts.append("the tolerance is met")
+    shares = [(errors[name] / max(size, _ROUND_OFF), basis) for name, (size, basis) in sizes.items()]
+    relative, basis = max(shares, key=lambda share: share[0])
+    return Estimate(source, errors, relative, note, basis, tuple(doubts))

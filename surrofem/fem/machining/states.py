@@ -1,6 +1,6 @@
 """The states that a part goes through: clamped, then each step and the exit of each cut."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -74,11 +74,15 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
         )
     for number, cut in enumerate(cuts):
         swept_by = _steps_to_sweep(mesh, cut, number)
+        left = (gone_at == never) & (swept_by == 0)
+        runs_out = _runs_out(mesh, cut, left)
         for step in range(cut.steps + 1):
             name = f"cut {number + 1}, " + (f"step {step + 1}" if step < cut.steps else "exit")
             if 0 < step < cut.steps or (step == 0 and number > 0):
                 stage += 1
             front, case = _front(mesh, cut, number, step, gone_at > stage), first_case + min(step, cut.rows - 1)
+            if runs_out:
+                front = _spare_the_stub(mesh, cut, step, front, left)
             angles = [f"{name}, cutter angle {angle + 1} of {cut.angles}" for angle in range(cut.angles)]
             names = angles if cut.angles > 1 else [name]
             states += [State(name, stage, front, case + angle) for angle, name in enumerate(names)]
@@ -111,23 +115,34 @@ def _steps_to_sweep(mesh: Mesh, cut: Cut, number: int) -> np.ndarray:
 def _walls(mesh: Mesh, cut: Cut, live: np.ndarray) -> tuple[bool, ...]:
     """Whether the cut leaves a surface along the path of each end of its front."""
     paths = (mesh.facets_along(np.array([end, np.add(end, cut.feed)]))[0] for end in cut.front)
-    return tuple(bool((live[cells] & (cells >= 0)).any()) for cells in (mesh.facet_cells[path] for path in paths))
+    return tuple(bool(_touch(mesh, path, live).any()) for path in paths)
+
+
+def fits(mesh: Mesh, cut: Cut) -> bool:
+    """Whether the mesh has edges along the front at every step."""
+    return all(len(_facets_of(mesh, cut.front_at(step))) for step in range(1, cut.steps + 1))
+
+
+def _facets_of(mesh: Mesh, ends: np.ndarray) -> np.ndarray:
+    """Those that make up a front exactly, or none."""
+    facets, spans = mesh.facets_along(ends)
+    gaps = np.append(spans[:, 0], np.linalg.norm(ends[1] - ends[0])) - np.append(0, spans[:, 1])
+    return facets if np.abs(gaps).max() <= 2 * mesh.tolerance else facets[:0]
 
 
 def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Front:
     ends = cut.front_at(step)
     length = float(np.hypot(*(ends[1] - ends[0])))
-    facets, spans = mesh.facets_along(ends)
+    facets = _facets_of(mesh, ends)
     (x0, y0), (x1, y1) = ends
     place = f"simulator.cuts[{number + 1}]: the front from ({x0:g}, {y0:g}) to ({x1:g}, {y1:g})"
     if (ends < mesh.nodes.min(axis=0) - mesh.tolerance).any() or (ends > mesh.nodes.max(axis=0) + mesh.tolerance).any():
         raise InputError(f"{place} reaches outside the part.")
-    if not len(facets) or np.abs(np.append(spans[:, 0], length) - np.append(0, spans[:, 1])).max() > 2 * mesh.tolerance:
+    if not len(facets):
         raise InputError(
             f"{place} misses the grid lines, or leaves the material; a mesh needs edges along every step's front."
         )
-    cells = mesh.facet_cells[facets]
-    if not (live[cells] & (cells >= 0)).any(axis=1).all():
+    if not _touch(mesh, facets, live).all():
         raise InputError(f"{place} passes through material that an earlier cut has removed.")
     nodes, tangent = np.unique(mesh.facets[facets]), (ends[1] - ends[0]) / length
 
@@ -138,6 +153,58 @@ def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Fr
     loads = np.array([np.outer(even, [1, 0]), np.outer(even, [0, 1]), np.outer(rising, [-tangent[1], tangent[0]])])
     across = np.array([-cut.feed[1], cut.feed[0]]) / np.hypot(*cut.feed)
     return Front(number, ends, nodes, loads, mesh.nearest_node(ends[0]), across)
+
+
+def _runs_out(mesh: Mesh, cut: Cut, left: np.ndarray) -> bool:
+    """Whether some of the last front has nothing beyond it, among the cells that the cut has `left`."""
+    return not _touch(mesh, mesh.facets_along(cut.front_at(cut.steps))[0], left).all()
+
+
+def _touch(mesh: Mesh, facets: np.ndarray, live: np.ndarray) -> np.ndarray:
+    """Which facets belong to a live cell."""
+    cells = mesh.facet_cells[facets]
+    return (live[cells] & (cells >= 0)).any(axis=1)
+
+
+def _spare_the_stub(mesh: Mesh, cut: Cut, step: int, front: Front, left: np.ndarray) -> Front:
+    """A stub thinner than the front is wide takes a share of the load that falls as its bending stiffness does.
+
+    The finished surface within that width takes the rest, with the same resultant force and moment.
+    """
+    span, feed = front.ends[1] - front.ends[0], np.array(cut.feed)
+    width, length = float(np.linalg.norm(span)), float(np.linalg.norm(feed))
+    stock = abs(np.linalg.det([span, feed])) / width
+    share = ((1 - step / cut.steps) * stock / min(width, stock)) ** 3
+    if share > 1 - 1e-9:
+        return front
+    weights, fed = np.zeros(len(mesh.nodes)), length * step / cut.steps
+    for start in np.array(cut.front):
+        facets, spans = mesh.facets_along(np.array([start, start + feed]))
+        near = _touch(mesh, facets, left) & (spans[:, 1] > fed - width + mesh.tolerance)
+        if near.any():
+            ends = start + np.outer([spans[near].min(), spans[near].max()], feed / length)
+            weights += _tapered(mesh, facets[near], ends)
+    if not weights.any():
+        return front
+    nodes = np.union1d(front.nodes, np.flatnonzero(weights))
+    x, y = (mesh.nodes[nodes] - front.ends.mean(axis=0)).T
+    motions = np.array(
+        [np.broadcast_to([1.0, 0.0], (len(x), 2)), np.broadcast_to([0.0, 1.0], (len(x), 2)), np.c_[-y, x]]
+    )
+    spread = motions * weights[nodes, None]
+    loads = (1 - share) * np.tensordot(np.linalg.inv(np.tensordot(spread, motions, ((1, 2), (1, 2)))), spread, 1)
+    loads[:, np.searchsorted(nodes, front.nodes)] += share * front.loads
+    return replace(front, nodes=nodes, loads=loads)
+
+
+def _tapered(mesh: Mesh, facets: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The nodal weights of a pressure that falls to zero at both `ends`. A jump would tilt the stub without limit."""
+    (x0, y0), (x1, y1) = ends
+
+    def parabola(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
+        return ((x - x0) * (x1 - x) + (y - y0) * (y1 - y)) / np.square(ends[1] - ends[0]).sum(), 0.0
+
+    return edge_load(mesh, facets, parabola)[:, 0]
 
 
 def _pieces(mesh: Mesh, live: np.ndarray) -> int:

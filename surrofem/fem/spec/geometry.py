@@ -13,6 +13,7 @@ from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.fixture import CutSpec, FixtureSpec
 
 MAX_STEPS = 2000
+LEAST_STEPS = 8  # of a cut that gives none, before `settled_simulator` has chosen
 
 
 Loop = tuple[tuple[float, ...], ...]
@@ -124,7 +125,8 @@ def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
         contacts.append(ContactEdge(contact.name, number(contact.edge), reach))
     cuts, zones = [], [Zone(f"the keep-out zone '{zone.name}'", number(zone.outline), 0.0) for zone in spec.keep_out]
     for index, cut in enumerate(spec.cuts, 1):
-        steps, rows = whole(cut.steps, f"cuts[{index}].steps", MAX_STEPS), len(cut.forces or [cut.force])
+        rows = len(cut.forces or [cut.force])
+        steps = whole(cut.steps or Expression(rows if cut.forces else LEAST_STEPS), f"cuts[{index}].steps", MAX_STEPS)
         if cut.forces and rows not in (steps, steps + 1):
             raise InputError(
                 f"simulator.cuts[{index}].forces: it has {rows} rows; give one for each of the {steps} steps, "
