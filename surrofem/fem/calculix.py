@@ -14,15 +14,17 @@ from surrofem.fem.contact import problems
 from surrofem.fem.contact.margins import margins
 from surrofem.fem.elastic.elasticity import rigid_motions
 from surrofem.fem.solution import Layout
+from surrofem.fem.solver import Solver
 
 _RIGID = 1e12  # a rigid locator's spring, in units of Young's modulus x thickness
 _NEGLIGIBLE = 1e-12  # of a coefficient in an equation
+_SEAT, _GROUND, _REST, _SHIFT = range(4)  # each spring's nodes
 _BLOCK = re.compile(r"^ *(displacements|forces) \(.*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class CalculixResult:
-    """What CalculiX computed, to the seven digits that it prints."""
+    """What CalculiX computed, to the seven digits that it prints. `responses` has all-stuck margins if no pad moves."""
 
     responses: dict[str, float]
     normal: np.ndarray  # (states, contacts), N; positive in compression
@@ -34,11 +36,13 @@ def calculix_deck(layout: Layout, frd: bool = True) -> str:
     """The text of an .inp file with one linear step per state. Raises if the layout is invalid.
 
     Node n and cell n of the mesh are numbered n + 1. Displacements and reactions go to the .dat file, and with `frd`,
-    displacements and stresses also go to the .frd file, for viewers.
+    displacements and stresses also go to the .frd file, for viewers. Our solver says how far each pad opens or slides,
+    and CalculiX finds the forces: an open pad then carries none, and a sliding one its friction.
     """
-    pads = _pad_loads(layout)
-    springs = pads[:, : layout.model.channels.supports]
-    lines = [*_part(layout), *_springs(layout), *_equations(layout, springs), *_steps(layout, pads, frd)]
+    pads, movement = _pad_loads(layout), _movement(layout)
+    springs, moves = pads[:, : layout.model.channels.supports], movement.any(axis=0)
+    lines = [*_part(layout), *_springs(layout, moves), *_equations(layout, springs, moves)]
+    lines += _steps(layout, pads, movement, frd)
     return "\n".join(lines) + "\n"
 
 
@@ -52,7 +56,7 @@ def read_calculix(layout: Layout, dat: str) -> CalculixResult:
         raise InputError(f"the .dat file does not hold this layout's {states} steps; see CalculiX's own messages.")
     moved, pushed = (np.array(blocks[kind::2], dtype=float).reshape(states, -1, 4) for kind in (0, 1))
     live = np.array([model.mesh.live_nodes(model.machining.live(state.stage)) for state in model.states])
-    displacements = 1000 * moved[:, :, 1:3] * live[:, :, None]
+    displacements = 1000 * moved[:, :, 1 : 1 + model.mesh.nodes.shape[1]] * live[:, :, None]
     normal, shear = channels.totals(np.hstack([pushed[:, :, 1], layout.loading.clamp_force.repeat(states, axis=0)]))
     surface = [
         abs(field[state.front.surface_node] @ state.front.across)
@@ -63,7 +67,9 @@ def read_calculix(layout: Layout, dat: str) -> CalculixResult:
         "max_deformation_um": np.linalg.norm(displacements, axis=2).max(),
         "surface_error_um": max(surface, default=0),
     }
-    extremes |= {name: one.min() for name, one in margins(channels, normal, shear, layout.loading.friction[0]).items()}
+    if not _movement(layout).any():
+        found = margins(channels, normal, shear, layout.loading.friction[0])
+        extremes |= {name: one.min() for name, one in found.items()}
     responses = {name: float(value) for name, value in extremes.items()}
     return CalculixResult(responses, normal, shear, displacements)
 
@@ -77,6 +83,18 @@ def _pad_loads(layout: Layout) -> sp.csc_array:
     if np.linalg.matrix_rank(loads[:, : model.channels.on_locators].T @ rigid_motions(model.mesh), tol=1e-9) < 3:
         raise _invalid(layout, problems.FREE)
     return loads
+
+
+def _movement(layout: Layout) -> np.ndarray:
+    """Each gap and slide in mm, (states, support channels). A clamp's count from when it is tight."""
+    model, channels = layout.model, layout.model.channels
+    if channels.determinate:
+        return np.zeros((len(model.states), channels.supports))
+    solved = Solver(model, "back-substitution", 0).solve(layout.loading, fields=True)
+    if solved.problem[0] != problems.OK:
+        raise _invalid(layout, solved.problem[0])
+    movement = solved.arrays["movement"][0] / 1000
+    return movement - movement[0] * (np.arange(channels.supports) >= channels.on_locators)
 
 
 def _invalid(layout: Layout, problem: int) -> InputError:
@@ -100,42 +118,46 @@ def _part(layout: Layout) -> Iterator[str]:
     yield from ("*SOLID SECTION, ELSET=PART, MATERIAL=PART", _real(float(part.thickness(layout.values))))
 
 
-def _springs(layout: Layout) -> Iterator[str]:
+def _springs(layout: Layout, moves: np.ndarray) -> Iterator[str]:
     """Each contact's springs, from a seat node to a ground node, whose force is the reaction.
 
     A rigid locator is a very stiff spring, since CalculiX's force at a fixed seat would miss loads under the pad.
     The seat is then an unknown of its own, so the stiffness lands on one diagonal entry and costs no digits.
-    A clamp's springs are axial ones, since a linear step overlooks a displaced ground node on a SPRING2 element.
+    For the same reason its ground node never moves: the seat is tied to the pad less a rest and a shift, each a node.
+    Other springs are axial ones where need be, since a linear step overlooks a displacement imposed on a SPRING2.
     """
     mesh, loading, channels = layout.model.mesh, layout.loading, layout.model.channels
     yield "** A spring's seat moves, in x, by the mean displacement under its pad: inward for a normal spring, and"
     yield "** along the inward normal turned clockwise for shear. Its force on the part is that in x at its ground."
+    yield "** The seat's movement leaves out where a clamp came to rest, and the shift by which a pad opens or slides."
     for index, compliance in enumerate(loading.compliance[0]):
-        seat, ground, name = len(mesh.nodes) + index + 1, _ground(layout, index), f"SPRING{index + 1}"
+        seat, ground, name = _node(layout, _SEAT, index), _node(layout, _GROUND, index), f"SPRING{index + 1}"
         kind = "shear" if channels.direction[index] else "normal" if compliance else "normal, rigid"
         yield f"** {json.dumps(layout.spec.contacts[channels.contact[index]].name)[:100]}: {kind}"
         yield from ("*NODE, NSET=SEATS", f"{seat},0.,0.", "*NODE, NSET=GROUND", f"{ground},100.,0.")
-        element, directions = ("SPRING2", "1,1") if index < channels.on_locators else ("SPRINGA", "")
+        if index >= channels.on_locators:
+            yield from ("*NODE, NSET=RESTS", f"{_node(layout, _REST, index)},0.,0.")
+        if moves[index]:
+            yield from ("*NODE, NSET=SHIFTS", f"{_node(layout, _SHIFT, index)},0.,0.")
+        imposed = moves.any() or channels.supports > channels.on_locators
+        element, directions = ("SPRINGA", "") if compliance and imposed else ("SPRING2", "1,1")
         yield from (f"*ELEMENT, TYPE={element}, ELSET={name}", _row([len(mesh.cells) + index + 1, seat, ground]))
         yield from (f"*SPRING, ELSET={name}", directions, _real(1000 / (compliance or loading.scale[0] / _RIGID)))
-    yield from ("*BOUNDARY", "SEATS,2,3", "GROUND,2,3")
-    yield from (f"{_ground(layout, index)},1,1" for index in range(channels.on_locators))
+    yield from ("*BOUNDARY", "SEATS,2,3", "GROUND,1,3")
 
 
-def _ground(layout: Layout, spring: int) -> int:
-    return len(layout.model.mesh.nodes) + layout.model.channels.supports + spring + 1
+def _node(layout: Layout, kind: int, spring: int) -> int:
+    return len(layout.model.mesh.nodes) + kind * layout.model.channels.supports + spring + 1
 
 
 def _tighten(layout: Layout) -> Iterator[str]:
-    """A clamp's springs carry nothing while their ground nodes are free, so CalculiX finds where they come to rest."""
-    channels = layout.model.channels
-    if springs := range(channels.on_locators, channels.supports):
-        yield "** The clamps are tight: their springs' ground nodes stay where the first step left them."
-        yield "*BOUNDARY, FIXED"
-        yield from (f"{_ground(layout, index)},1,1" for index in springs)
+    """A clamp's springs carry nothing while their rests are free, so CalculiX finds where these come to lie."""
+    if layout.model.channels.supports > layout.model.channels.on_locators:
+        yield "** The clamps are tight: their rests stay where the first step left them."
+        yield from ("*BOUNDARY, FIXED", "RESTS,1,1")
 
 
-def _equations(layout: Layout, springs: sp.csc_array) -> Iterator[str]:
+def _equations(layout: Layout, springs: sp.csc_array, moves: np.ndarray) -> Iterator[str]:
     """Tie each seat to its pad. CalculiX eliminates an equation's first term, and pads may share nodes,
     so the equations are combined until each first term stands in no other."""
     unknowns, count = np.unique(springs.indices), springs.shape[1]
@@ -146,16 +168,18 @@ def _equations(layout: Layout, springs: sp.csc_array) -> Iterator[str]:
             raise _invalid(layout, problems.REDUNDANT + problems.KINDS * locator)
     first = len(unknowns) + np.arange(count)
     first[rigid] = scipy.linalg.qr(weights[rigid], mode="r", pivoting=True)[1][: len(rigid)]
-    equations = np.hstack([weights, -np.eye(count)])
-    unknowns = np.append(unknowns, springs.shape[0] + 2 * np.arange(count))
+    ties = [(_SEAT, one) for one in range(count)] + [(_SHIFT, one) for one in np.flatnonzero(moves).tolist()]
+    ties += [(_REST, one) for one in range(layout.model.channels.on_locators, count)]
+    equations = np.hstack([weights, -np.eye(count)[:, [one for _, one in ties]]])
+    unknowns = np.append(unknowns, [layout.model.mesh.nodes.shape[1] * (_node(layout, *tie) - 1) for tie in ties])
     yield "*EQUATION"
     for lead, row in zip(first, np.linalg.solve(equations[:, first], equations), strict=True):
         terms = [lead, *np.setdiff1d(np.flatnonzero(np.abs(row) > _NEGLIGIBLE), first)]
         yield str(len(terms))
-        yield from (_term(unknowns[term], row[term]) for term in terms)
+        yield from (_term(layout, unknowns[term], row[term]) for term in terms)
 
 
-def _steps(layout: Layout, pads: sp.csc_array, frd: bool) -> Iterator[str]:
+def _steps(layout: Layout, pads: sp.csc_array, movement: np.ndarray, frd: bool) -> Iterator[str]:
     model, loading = layout.model, layout.loading
     clamping = pads[:, model.channels.supports :] @ loading.clamp_force[0]
     present = model.machining.live(0)
@@ -163,23 +187,27 @@ def _steps(layout: Layout, pads: sp.csc_array, frd: bool) -> Iterator[str]:
         yield from (f"** {state.name}", "*STEP", "*STATIC")
         if number == 1:
             yield from _tighten(layout)
+        if moving := np.flatnonzero(movement.any(axis=0)).tolist():
+            yield "*BOUNDARY"
+            yield from (f"{_node(layout, _SHIFT, one)},1,1,{_real(movement[number, one])}" for one in moving)
         live = model.machining.live(state.stage)
         if len(gone := np.flatnonzero(present & ~live) + 1):
             yield "*MODEL CHANGE, TYPE=ELEMENT, REMOVE"
             yield from (_row(gone[start : start + 10]) for start in range(0, len(gone), 10))
         present, loads = live, clamping.copy()
         if (front := state.front) is not None:
-            loads.reshape(-1, 2)[front.nodes] += np.tensordot(layout.cut_force(state), front.loads, 1)
+            loads.reshape(model.mesh.nodes.shape)[front.nodes] += np.tensordot(layout.cut_force(state), front.loads, 1)
         yield "*CLOAD, OP=NEW"
-        yield from (_term(unknown, loads[unknown]) for unknown in np.flatnonzero(loads).tolist())
+        yield from (_term(layout, unknown, loads[unknown]) for unknown in np.flatnonzero(loads).tolist())
         yield from ("*NODE PRINT, NSET=PART", "U", "*NODE PRINT, NSET=GROUND", "RF")
         if frd:
             yield from ("*NODE FILE", "U", "*EL FILE", "S")
         yield "*END STEP"
 
 
-def _term(unknown: int, value: float) -> str:
-    return f"{unknown // 2 + 1},{unknown % 2 + 1},{_real(value)}"
+def _term(layout: Layout, unknown: int, value: float) -> str:
+    node, axis = divmod(unknown, layout.model.mesh.nodes.shape[1])
+    return f"{node + 1},{axis + 1},{_real(value)}"
 
 
 def _row(numbers: Iterable[int]) -> str:

@@ -14,6 +14,7 @@ from surrofem.core.schema import parse
 from surrofem.fem.calculix import calculix_deck, read_calculix
 from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.spec.fixture import FixtureSpec
+from tests.fem import studies
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 needs_calculix = pytest.mark.skipif(not shutil.which("ccx"), reason="CalculiX (ccx) is not on PATH")
@@ -50,7 +51,9 @@ def assert_agrees(simulator, values, folder, frd=False):
     ours = simulator.solve(values)
     assert ours.reason == ""
     theirs, _ = run_calculix(ours.layout, folder, frd)
-    assert theirs.responses == pytest.approx(ours.responses, rel=1e-5, abs=1e-9)
+    assert theirs.responses == pytest.approx(
+        {name: ours.responses[name] for name in theirs.responses}, rel=1e-5, abs=1e-9
+    )
     forces = [np.hstack([result.normal, result.shear]) for result in (ours, theirs)]
     for mine, other in zip([*ours.displacements, *forces[0]], [*theirs.displacements, *forces[1]], strict=True):
         np.testing.assert_allclose(other, mine, rtol=0, atol=1e-5 * np.abs(mine).max() + 1e-12)
@@ -184,7 +187,6 @@ def test_each_kind_of_contact_and_load(kind, tmp_path):
 @pytest.mark.parametrize("element", ["tri3", "tri6", "quad4", "quad8"])
 def test_all_kinds_together(element, tmp_path):
     theirs = assert_agrees(gusset(element, **EVERYTHING), {}, tmp_path)
-    assert {"slip_margin_N", "min_clamp_force_N"} < set(theirs.responses)
     assert np.ptp(theirs.normal[:, -2:], axis=0).min() > 1
 
 
@@ -209,3 +211,26 @@ def test_a_pad_in_a_zone_gets_no_deck():
     layout = block(keep_out=[{"name": "slot", "outline": [[10, 0], [20, 0], [15, -5]]}]).layout({})
     with pytest.raises(InputError, match="keep-out zone 'slot'"):
         calculix_deck(layout)
+
+
+@needs_calculix
+@pytest.mark.parametrize("name", ["lifting", "sliding"])
+def test_reference_layouts_that_open_or_slide(name, tmp_path):
+    study, expected = studies.reference(name)
+    row = expected[expected.holds & (expected.opens | expected.slides)].iloc[0]
+    theirs = assert_agrees(studies.simulator(study, mesh=study["mesh"] | {"refine": 1}), row.to_dict(), tmp_path)
+    assert set(theirs.responses) == {"max_deformation_um", "surface_error_um"}
+    assert theirs.normal.min() > -1e-5 * theirs.normal.max()
+
+
+@needs_calculix
+@pytest.mark.parametrize("soft", [{}, {"stiffness": 300, "shear_stiffness": 200}])
+def test_a_layout_that_both_opens_and_slides(soft, tmp_path):
+    rough = {"friction": 0.1} | soft
+    simulator = block(
+        locators=[BASE[0] | rough, BASE[1] | rough, BASE[2], contact("over", TOP, 8, **rough)],
+        clamps=[CLAMPS[0] | rough | {"friction": 0.02}, CLAMPS[1] | rough | {"stiffness": 50}],
+    )
+    ours, shear = simulator.solve({}), np.array(simulator.layout({}).model.channels.direction[:-2]) > 0
+    assert ours.holds and ours.movement[:, ~shear].max() > 0.01 and np.ptp(ours.movement[:, shear], axis=0).max() > 0.01
+    assert_agrees(simulator, {}, tmp_path)
