@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from surrofem.core.errors import InputError
+from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout, Reduction
 from surrofem.core.protocols import Cost, Outcome
 from surrofem.fem.answers.assessment import Assessment
@@ -179,11 +180,11 @@ class FixtureSimulator:
             layout, reason, responses, normal, shear, arrays["surface"], arrays["displacement"], movement, margin
         )
 
-    def assess(self, solution: Solution, estimate_error: bool = True) -> Assessment:
+    def assess(self, solution: Solution, estimate_error: bool = True, space: Space | None = None) -> Assessment:
         """The answers for a valid layout. The estimates of the error take a few further factorisations."""
         from surrofem.fem.answers.assessing import assess
 
-        return assess(self.solver(solution.layout.values), solution, estimate_error, self.workers)
+        return assess(self.solver(solution.layout.values), solution, estimate_error, self.workers, space or {})
 
     def _solve(self, solver: Solver, loading: Loading, fields: bool) -> Solved:
         solved = solver.solve(loading, fields, self.workers)

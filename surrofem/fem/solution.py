@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,11 +16,8 @@ from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.loading import Loading
 
 _TIE = 1e-8  # of the largest force
-_CAUSES = {
-    "reaction": "The part lifts off {}, which would have to pull with {} N.",
-    "screw clamp force": "The part comes away from {}, which would have to pull with {} N.",
-    "slip margin": "The part slips at {}, where friction falls short by {} N.",
-}
+_MOST_NAMED = 6
+ALL_STUCK = "The forces and the deformation are those of contacts that stick fast, and so not physical."
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Layout:
 
 
 class Margin(NamedTuple):
-    """Forces of one kind that must not be negative for a layout to hold."""
+    """Forces of one kind, which are negative only in the all-stuck solution of a layout that lets go."""
 
     noun: str
     failure: str  # what the part does at a contact where the margin is negative
@@ -72,7 +70,8 @@ class Margin(NamedTuple):
 class Solution:
     """One layout in full. If it is invalid, `reason` says why and the numbers are NaN.
 
-    `normal` and `shear` are in N, with a row per state and a column per contact.
+    `normal` and `shear` are in N, with a row per state and a column per contact. If the layout does not hold, all
+    but `hold_margins` is of the all-stuck solution.
     """
 
     layout: Layout
@@ -99,6 +98,42 @@ class Solution:
             None if found is None else found.min(axis=2), self.normal.index, self.normal.columns[channels.rough]
         )
 
+    @cached_property
+    def gaps(self) -> pd.DataFrame:
+        """How far each contact stands open in each state, in um."""
+        return self._by_contact(self._since_tightening(), shear=False)
+
+    @cached_property
+    def slides(self) -> pd.DataFrame:
+        """How far each contact slides on the way into each state, in um. An open one does not slide."""
+        steps = np.diff(self._since_tightening(), axis=0, prepend=0)
+        return self._by_contact(steps, shear=True).where(self.gaps == 0, 0.0)
+
+    def _since_tightening(self) -> np.ndarray:
+        on_clamps = np.arange(self.movement.shape[1]) >= self.layout.model.channels.on_locators
+        return self.movement - self.movement[0] * on_clamps
+
+    def _by_contact(self, movement: np.ndarray, shear: bool) -> pd.DataFrame:
+        channels = self.layout.model.channels
+        squares = np.pad(movement**2, ((0, 0), (0, len(channels.contact) - channels.supports)))
+        sizes = np.sqrt(channels.totals(squares)[shear])
+        sizes[sizes <= _TIE * self.responses["max_deformation_um"]] = 0
+        return pd.DataFrame(sizes, self.normal.index, self.normal.columns)
+
+    @property
+    def movements(self) -> list[str]:
+        """A sentence for each contact that opens, and for each that slides."""
+
+        def when(moved: pd.Series) -> str:
+            states = moved.index[moved > 0]
+            if len(states) == 1:
+                return f"({states[0]})"
+            return f"({len(states)} of {len(moved)} states; first in {states[0]}; most in {moved.idxmax()})"
+
+        opening = (f"{name} opens by up to {number(um.max(), 3)} um {when(um)}." for name, um in _moving(self.gaps))
+        sliding = (f"{name} slides {number(um.sum(), 3)} um in all {when(um)}." for name, um in _moving(self.slides))
+        return [*opening, *sliding]
+
     @property
     def holds(self) -> bool:
         return bool(holds(self.layout.spec, self.responses))
@@ -117,8 +152,14 @@ class Solution:
             ("slip margin", "slips", self.slip),
         ]
         scale = float(np.abs(self.normal.to_numpy()).max())
+        floor = -np.inf if self.holds else 0
         return [
-            Margin(noun, failure, forces.where(forces < 0, without_round_off(forces, scale)), self.positions)
+            Margin(
+                noun,
+                failure,
+                forces.where(forces < floor, without_round_off(forces.clip(lower=0), scale)),
+                self.positions,
+            )
             for noun, failure, forces in kinds
             if forces.shape[1]
         ]
@@ -126,24 +167,47 @@ class Solution:
     @property
     def fault(self) -> str:
         """Why a valid layout does not hold, as a clause. Empty if it holds."""
-        failed = (one for one in self.margins if one.weakest[0] < 0)
-        return next((f"the part {one.failure} at {one.weakest[1]}" for one in failed), "")
+        if self.holds:
+            return ""
+        if not self.layout.spec.determinate:
+            return f"the part lets go ({(self.hold_margins < 0).idxmax()})"
+        return f"the part lifts off at {self.margins[0].weakest[1]}"
+
+    @property
+    def margin_sentence(self) -> str:
+        """How far a valid layout is from letting go, or by how much it does."""
+        if self.layout.spec.determinate:
+            return self.margins[0].sentence
+        margins = self.hold_margins
+        least, state = margins.min(), margins.index[weakest_place(margins.to_numpy()[:, None])[0]]
+        if self.holds:
+            return f"The least hold margin is {number(least)} N ({state})."
+        first = (margins < 0).idxmax()
+        worst = f", and by {number(-least)} N at worst ({state})" * (state != first)
+        return f"The contacts fall short by {number(-margins[first])} N ({first}){worst}."
 
     @property
     def verdict(self) -> str:
-        """Whether the layout holds, in words that name the weakest contact and state."""
+        """Whether the layout holds, by how much and in which state, and which contacts open or slide."""
         if self.reason:
             return f"The layout is invalid: {self.reason}."
-        for margin in self.margins:
-            force, contact, state = margin.weakest
-            if force < 0:
-                cause = _CAUSES[margin.noun].format(f"{contact} ({state})", number(-force))
-                return f"{cause} The deformation is therefore not physical."
-        return " ".join(["The layout holds.", *(margin.sentence for margin in self.margins)])
+        if self.holds:
+            moves = self.movements
+            more = [f"{len(moves) - _MOST_NAMED} more open or slide."] * (len(moves) > _MOST_NAMED)
+            return " ".join(["The layout holds.", self.margin_sentence, *moves[:_MOST_NAMED], *more])
+        if self.layout.spec.determinate:
+            force, contact, state = self.margins[0].weakest
+            cause = f"The part lifts off {contact} ({state}), which would have to pull with {number(-force)} N."
+            return f"{cause} The deformation is therefore not physical."
+        return f"The part lets go. {self.margin_sentence} {ALL_STUCK}"
 
 
-def weakest_place(forces: pd.DataFrame) -> tuple[int, int]:
+def _moving(movement: pd.DataFrame) -> list[tuple[Any, pd.Series]]:
+    return [(name, um) for name, um in movement.items() if um.max() > 0]
+
+
+def weakest_place(forces: pd.DataFrame | np.ndarray) -> tuple[int, int]:
     """The row and column of the least force. Of those that tie within round-off, the first."""
-    values = forces.to_numpy()
+    values = np.asarray(forces)
     state, contact = np.argwhere(values <= values.min() + _TIE * np.abs(values).max())[0]
     return int(state), int(contact)

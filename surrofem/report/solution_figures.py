@@ -19,6 +19,7 @@ from surrofem.fem.solution import Margin, Solution, weakest_place
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline, triangles
 from surrofem.report.drawing.symbols import draw_contact, seats_of
+from surrofem.report.fixture.text import moved_by_position
 from surrofem.report.fixture_figures import draw_cutter
 from surrofem.report.style import INK, MARKERS, RULE, SERIES, VERMILION, colour_bar, key, label_axes, new_figure, plain
 from surrofem.report.words import number, quantity, with_unit
@@ -101,7 +102,7 @@ def band_levels(largest: float) -> np.ndarray:
 
 
 def reactions_figure(solution: Solution) -> Figure:
-    """Reactions, screw clamps' forces and slip margins at each position of the cutter. None may be below zero.
+    """Reactions, screw clamps' forces and slip margins at each position of the cutter, then any gaps and slides.
 
     Where the cutter turns, a line is the least of its angles, and a band reaches to the most.
     """
@@ -113,12 +114,19 @@ def reactions_figure(solution: Solution) -> Figure:
         for index, name in enumerate(shown)
     }
     entries: list[tuple[object, str]] = [(Line2D([], [], **looks[name]), plain(name, 20)) for name in shown]
-    figure = new_figure(1.2 + 1.7 * len(kinds) + 0.22 * math.ceil(len(shown) / 4))
-    panels = figure.subplots(len(kinds), sharex=True, squeeze=False)[:, 0]
+    moved = moved_by_position(solution)
+    figure = new_figure(1.2 + 1.7 * (len(kinds) + len(moved)) + 0.22 * math.ceil(len(shown) / 4))
+    panels = figure.subplots(len(kinds) + len(moved), sharex=True, squeeze=False)[:, 0]
     places = kinds[0].positions.unique()
     stride = math.ceil(len(places) / _MOST_STATES_NAMED)
-    for axes, margin in zip(panels, kinds, strict=True):
+    for axes, margin in zip(panels, kinds, strict=False):
         _draw_margin(axes, margin, looks, math.ceil(stride / 3))
+    for axes, (noun, um) in zip(panels[len(kinds) :], moved.items(), strict=True):
+        for name, column in um.items():
+            axes.plot(column.to_numpy(), markevery=math.ceil(stride / 3), **looks[str(name)])
+        axes.axhline(0, color=INK, linewidth=0.8)
+        axes.grid(axis="y", color=RULE)
+        label_axes(axes, "", with_unit(noun, "um"), "")
     if not solution.holds:
         entries.append((Patch(**_FAILING), "Does not hold"))
     named = range(0, len(places), stride)

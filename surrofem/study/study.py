@@ -181,7 +181,7 @@ class Study:
     def assess(self, solution: "Solution", estimate_error: bool = True) -> "Assessment":
         """A solved layout's surface profile, pressures, stress, least clamp forces and numerical errors."""
         with blame(self.file.path):
-            return self.fixture.assess(solution, estimate_error)
+            return self.fixture.assess(solution, estimate_error, self.space)
 
     def _in_full(self, best: Mapping[str, Any]) -> dict[str, Any]:
         """The `solution` and `assessment` of an optimum, if it is a fixture's layout."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from surrofem.core.errors import InputError
+from surrofem.core.factors import Factor, Space
 from tests.fem.studies import BOTTOM, L_SHAPE, LEFT, TOP, block, simulator
 
 ROUGH = {"friction": 0.3, "shear_stiffness": 10, "stiffness": 150}
@@ -79,7 +80,7 @@ def test_least_clamp_forces_follow_from_statics():
     ],
     ids=["plain", "four locators", "screw", "friction"],
 )
-def test_the_governing_margin_is_zero_at_the_least_clamping(contacts):
+def test_the_least_clamping_holds_and_any_less_does_not(contacts):
     def margin(push, hold):
         clamps = {"push": {"force": push}, "hold": contacts.get("hold", {}) | {"force": hold}}
         solution = simulator(block(**contacts | clamps, cut={"force": [1.5 * 30, 1.5 * 20]})).solve({})
@@ -87,11 +88,50 @@ def test_the_governing_margin_is_zero_at_the_least_clamping(contacts):
 
     found = assessed(block(**contacts, cut={"force": [30, 20]}))[1].clamping
     push, hold = found.forces.values()
-    assert margin(push, hold) == pytest.approx(0, abs=1e-7)
-    assert all(margin(push + a, hold + b) < 0 for a, b in [(-1, 0), (0, -1), (-2, 1), (1, -2)] if push + a > 0)
+    assert margin(1.00001 * push, 1.00001 * hold) >= 0
+    less = [(push + a, hold + b) for a, b in [(-1, 0), (0, -1), (-2, 1), (1, -2)]]
+    assert not [one for one in less if min(one) > 3.7 and margin(*one) >= 0]  # 3.6 N seats the part
     if found.scale is not None:
-        assert margin(300 * found.scale, 500 * found.scale) == pytest.approx(0, abs=1e-7)
-        assert margin(297 * found.scale, 495 * found.scale) < 0
+        assert margin(300.01 * found.scale, 500.01 * found.scale) >= 0 > margin(297 * found.scale, 495 * found.scale)
+
+
+@pytest.mark.parametrize("spring", [{}, {"shear_stiffness": 10}, {"shear_stiffness": 5000}])
+def test_a_vice_needs_the_force_of_its_closed_form_within_the_factors_bounds(spring):
+    """Both jaws carry friction, and the cutter relieves the fixed one: 0.15 (2 F - 500) = 800."""
+    jaw = {"friction": 0.15, "width": 50} | spring
+    cut = {"front": [[50, 16], [50, 24]], "feed": [0.5, 0], "steps": 1, "force": [800, 500]}
+    study = block(A=jaw | {"at": 25}, B=jaw | {"at": 75}, hold=jaw | {"at": 50, "force": "F"}, cut=cut)
+    fixture = simulator(
+        study, locators=study["locators"][:2], clamps=study["clamps"][1:], mesh={"size": 8}, safety_factor=1
+    )
+
+    def least(force, low, high):
+        return fixture.assess(fixture.solve({"F": force}), False, Space({"F": Factor(low=low, high=high)})).clamping
+
+    for force in (1000, 8000):
+        assert least(force, 500, 30000).forces["hold"] == pytest.approx(8750 / 3, rel=1e-4)
+    assert least(8000, 4000, 9000).forces["hold"] == pytest.approx(4000)
+    assert least(1000, 500, 2500).sentence.startswith("No clamp forces within the factors' bounds hold")
+    assert fixture.solve({"F": 2000}).verdict.startswith("The part lets go. The contacts fall short by")
+
+
+def test_a_clamp_that_the_cutter_relieves_still_seats_the_part_and_those_of_one_factor_move_together():
+    found = assessed(block(cut={"force": [-80, -60]}))[1].clamping
+    assert found.forces["push"] == pytest.approx(10) and "push" in found.seating
+    fixture = simulator(block(push={"force": "F"}, hold={"force": "2 * F"}, cut={"force": [40, 100]}))
+    forces = fixture.assess(fixture.solve({"F": 300}), False).clamping.forces
+    assert forces["hold"] == pytest.approx(2 * forces["push"])
+
+
+def test_a_pad_opens_only_without_force_and_slides_only_at_its_limit():
+    spare = ROUGH | {"edge": BOTTOM, "at": 50, "width": 8, "friction": 0.02}
+    hold = {"at": 20, "stiffness": 5, "friction": 0.01}
+    solution = simulator(block(A=ROUGH, B=ROUGH, D=spare, hold=hold, cut={"force": [-80, -20]})).solve({})
+    opens, slides = solution.gaps > 0, solution.slides > 0
+    assert solution.holds and opens.any(axis=None) and slides.any(axis=None) and not (opens & slides).any(axis=None)
+    assert (solution.normal.abs() < 1e-6).equals(opens)
+    assert (solution.slip.abs()[slides].fillna(0) < 1e-6).all(axis=None)
+    assert " opens by up to " in solution.verdict and " slides " in solution.verdict
 
 
 def test_no_clamp_forces_hold_when_none_opposes_the_cutter():

@@ -1,10 +1,14 @@
 """The chance of holding, against the normal distribution and against solving every sample."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import norm
 
 from surrofem.core.errors import InputError
+from surrofem.fem.answers.causes import passing_stuck
+from surrofem.fem.answers.scatter import fresh_probabilities
+from surrofem.fem.spec.loading import loading_at
 from tests.fem.studies import block, responses, simulator
 
 ROUGH = {"friction": 0.3, "shear_stiffness": 10, "stiffness": 150}
@@ -31,11 +35,18 @@ def test_a_pad_flush_with_the_end_of_its_edge_is_off_it_half_of_the_time():
 
 
 def test_scattered_friction_gives_the_normal_distribution():
-    solution = simulator(block(A=ROUGH)).solve({})
-    needed = (solution.shear["A"].abs() / solution.normal["A"]).max()
-    given = needed * np.array([0.9, 1.05, 1.3])
-    table = responses(block(A=ROUGH | {"friction": "mu"}, scatter={"friction": 0.2}), mu=given)
-    np.testing.assert_allclose(table["hold_probability"], norm.sf(needed, given, 0.2 * given), atol=1 / 256)
+    """Without a stop, the block slides off once the sum of two equal pads' friction is less than the pull."""
+    rough, given = ROUGH | {"friction": "mu"}, np.array([0.09, 0.1, 0.12])
+    cut = {"front": [[100, 0], [100, 0.01]], "feed": [-1, 0], "steps": 1, "force": [50, 0]}
+    study = block(A=rough, B=rough, hold={"at": 50}, push={"force": 0}, cut=cut, scatter={"friction": 0.2})
+    fixture = simulator(study, locators=study["locators"][:2], mesh={"size": 10})
+    expected = norm.sf(0.1, given, 0.2 * given / 2**0.5)
+    table = fixture.simulate(pd.DataFrame({"mu": given})).table
+    np.testing.assert_allclose(table["hold_probability"], expected, atol=0.02)
+    loading = loading_at(fixture.spec, {"mu": given}, 3)
+    fresh = [fresh_probabilities(fixture.solver({}), fixture.spec, loading, 40_000, seed) for seed in (1, 2)]
+    assert (fresh[0]["hold_probability"] != fresh[1]["hold_probability"]).any()
+    np.testing.assert_allclose(fresh[0]["hold_probability"], expected, atol=0.008)
 
 
 def test_the_chance_of_meeting_a_tolerance():
@@ -49,17 +60,15 @@ def test_the_chance_of_meeting_a_tolerance():
 def test_superposing_and_solving_each_sample_agree_in_batches_of_any_size(monkeypatch):
     contacts = {"A": ROUGH, "B": ROUGH, "C": ROUGH, "hold": ROUGH | {"force": "f"}}
     scatter = {"clamp_force": 0.15, "cutter_force": 0.2, "friction": 0.2, "samples": 100}
-    study = block(**contacts, cut={"force": [30, "g"]}, scatter=scatter, tolerance_um=4.5)
-    columns = {"f": np.linspace(200, 1200, 12), "g": np.linspace(40, -40, 12)}
+    study = block(**contacts, push={"force": 40}, cut={"force": [30, "g"]}, scatter=scatter, tolerance_um=3)
+    columns = {"f": np.geomspace(10, 1200, 12), "g": np.linspace(40, -40, 12)}
     names = ["hold_probability", "tolerance_probability"]
     expected = responses(study, **columns)[names].to_numpy()
     assert ((expected > 0) & (expected < 1)).any(axis=0).all()
     assert (expected[:, 1] < expected[:, 0]).any()
     monkeypatch.setattr("surrofem.fem.answers.scatter._NUMBERS_AT_ONCE", 600)
     np.testing.assert_array_equal(responses(study, **columns)[names], expected)
-    from surrofem.fem.answers.scatter import _count_by_solving
-
-    monkeypatch.setattr("surrofem.fem.answers.scatter._count_by_superposing", _count_by_solving)
+    monkeypatch.setattr("surrofem.fem.answers.scatter.passing_stuck", lambda *given: passing_stuck(*given) & False)
     np.testing.assert_array_equal(responses(study, **columns)[names], expected)
 
 

@@ -100,15 +100,17 @@ def test_the_opening_is_truthful(block):
         estimate = Estimate("the mesh", {}, relative, "from two meshes")
         return opening(replace(block, assessment=replace(block.assessment, mesh_error=estimate)))
 
-    for expected in ("confirms that it holds", "with friction at L1,", "meets the tolerance", "from 64 samples"):
+    for expected in ("confirms that it holds", "friction at L1.", "meets the tolerance", "from 64 samples"):
         assert expected in opening(block)
     assert "too coarse. The error from the mesh is about 5 %" in with_mesh_error(0.05)
     assert "fine enough" in with_mesh_error(0.01)
 
     slipping = found(lambda keys: keys["locators"][0].update(friction=0.001))
-    assert f"The part slips. The least slip margin is {number(slipping.solution.slip.L1.min())} N" in opening(slipping)
-    assert f"at L1 ({slipping.solution.slip.L1.idxmin()})" in opening(slipping)
-    assert "tolerance" not in opening(slipping)
+    assert f"L1 slides {number(slipping.solution.slides.L1.sum(), 3)} " in opening(slipping)
+    assert "confirms that it holds" in opening(slipping)
+    assert report.reactions_figure(slipping.solution).axes[-1].get_ylabel().startswith("Distances slid")
+    loose = found(lambda keys: keys["clamps"][0].update(force=1, stiffness=0.001, at=5))
+    assert "The part lets go. The contacts fall short by" in opening(loose) and "tolerance" not in opening(loose)
 
     def on_smooth_points(keys):
         keys["locators"][0] = keys["locators"][1] | {"name": "L1", "at": 15, "width": 0}
@@ -158,7 +160,7 @@ def test_the_sheet_prints_on_one_page_of_its_own(change, block, read, browser, t
     pages = [page.strip() for page in subprocess.check_output(command, encoding="utf-8").split("\f")]
     (place,) = [place for place, page in enumerate(pages) if page.startswith("Set-up sheet")]
     sheet = " ".join(pages[place].split())
-    assert "vibration or residual stress" in sheet and sheet.endswith("checked for slip.")
+    assert "vibration or residual stress" in sheet and "Coulomb friction at" in sheet and sheet.endswith(".")
     assert ("Only 30 of the 37 contacts" if change else "C2 clamp 120 25 8 1,000") in sheet
     assert ("Do not use" in sheet) != findings.solution.holds
     assert pages[place + 1].startswith("Reproduce it")

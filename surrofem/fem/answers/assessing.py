@@ -1,11 +1,13 @@
 """From a solved layout to its assessment."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 
 from surrofem.core.errors import InputError
+from surrofem.core.factors import Factor
 from surrofem.fem.answers.assessment import Assessment, Stress
 from surrofem.fem.answers.clamping import least_clamping
 from surrofem.fem.answers.convergence import mesh_error, step_error
@@ -17,7 +19,9 @@ _STRESSES_AT_ONCE = 2**21  # nodes times states
 _ESTIMATES = (mesh_error, step_error)
 
 
-def assess(solver: Solver, solution: Solution, estimate_error: bool, workers: int) -> Assessment:
+def assess(
+    solver: Solver, solution: Solution, estimate_error: bool, workers: int, space: Mapping[str, Factor]
+) -> Assessment:
     if solution.reason:
         raise InputError(f"the layout is invalid, so there is nothing to assess: {solution.reason}.")
     layout = solution.layout
@@ -28,7 +32,7 @@ def assess(solver: Solver, solution: Solution, estimate_error: bool, workers: in
         tolerance_um=layout.spec.tolerance_um,
         pressures=_pressures(solution),
         stress=_stress(solution),
-        clamping=least_clamping(solver, layout) if layout.spec.clamps else None,
+        clamping=least_clamping(solver, layout, space) if layout.spec.clamps else None,
         mesh_error=from_mesh,
         step_error=from_steps,
     )

@@ -1,5 +1,6 @@
 """What a fixture designer asks of one layout, as plain data. Each answer has a `sentence` that states it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,23 +37,27 @@ class Clamping:
     safety_factor: float
     forces: dict[str, float] | None  # N by clamp, with the least sum; None if no forces hold
     scale: float | None  # the least common multiple of the present forces that holds; None if none does
-    governing: str  # the margin that is zero at `forces`, such as "the part lifts off L2 (cut 1, exit)"; may be empty
+    governing: str  # what happens just below `forces`, such as "the part lifts off L2 (cut 1, exit)"; may be empty
+    bounded: bool = False  # whether factors' bounds limit any force
+    seating: Sequence[str] = ()  # the clamps whose force is only that which seats the part
 
     @property
     def sentence(self) -> str:
         loads = f"{self.safety_factor:g} times the cutter's loads"
+        within = " within the factors' bounds" * self.bounded
         if self.forces is None:
-            return f"No clamp forces hold this layout under {loads}; move the contacts."
+            return f"No clamp forces{within} hold this layout under {loads}; move the contacts."
         if not any(self.forces.values()):
             return f"The layout needs no clamp force to hold under {loads}."
         forces = ", ".join(f"{name} {number(force)} N" for name, force in self.forces.items())
         below = f"; with less, {self.governing}" if self.governing else ""
+        below += f". The force of {' and '.join(self.seating)} only seats the part" * bool(self.seating)
         scaled = (
-            "Raising or lowering all the set forces in proportion does not make it hold."
+            f"Raising or lowering all the set forces in proportion{within} does not make it hold."
             if self.scale is None
             else f"If all clamps are adjusted in proportion, they need {percent(self.scale, 3)} of their set forces."
         )
-        return f"The least clamp forces that hold under {loads} are {forces}{below}. {scaled}"
+        return f"The least clamp forces{within} that hold under {loads} are {forces}{below}. {scaled}"
 
 
 @dataclass(frozen=True)
