@@ -10,6 +10,7 @@ from benchmarks.page import machine, with_section
 # Each is a module here, whose `run()` returns its section in Markdown.
 BENCHMARKS = [
     "solver",
+    "contacts",
     "bracket",
     "large_mesh",
     "main_job",

@@ -149,14 +149,14 @@ class Statics:
         reserve = ways + friction[:, None] * ((contact[channel, None] == contact) & (direction == 0))
         constant, eye = friction * given[contact[channel]] / force, np.eye(len(channel))
         flexibility = (yields @ pads.T + np.diag(compliance)) * force / length
-        rigid = pads @ self.motions
+        rigid, reach = pads @ self.motions, min(MOST_MOVEMENT, 1000 * self.model.mesh.extent / length)
         matrix = sp.block_array(
             [
                 [sp.coo_array(flexibility), rigid, -ways.T, None],
                 [rigid.T, None, None, None],
                 [reserve, None, None, None],
                 [reserve, None, None, MOST_FORCE * eye],
-                [None, None, eye, -MOST_MOVEMENT * eye],
+                [None, None, eye, -reach * eye],
             ]
         )
         equal = np.append((datum[contact, direction] - yields @ load) / length, -load @ self.motions / force)

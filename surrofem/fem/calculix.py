@@ -40,7 +40,7 @@ def calculix_deck(layout: Layout, frd: bool = True) -> str:
     and CalculiX finds the forces: an open pad then carries none, and a sliding one its friction.
     """
     pads, movement = _pad_loads(layout), _movement(layout)
-    springs, moves = pads[:, : layout.model.channels.supports], movement.any(axis=0)
+    springs, moves = pads[:, : layout.model.channels.supports], np.abs(movement).max(axis=0) > 0
     lines = [*_part(layout), *_springs(layout, moves), *_equations(layout, springs, moves)]
     lines += _steps(layout, pads, movement, frd)
     return "\n".join(lines) + "\n"
