@@ -123,6 +123,15 @@ def test_a_clamp_that_the_cutter_relieves_still_seats_the_part_and_those_of_one_
     assert forces["hold"] == pytest.approx(2 * forces["push"])
 
 
+def test_a_spare_rest_changes_nothing_in_the_least_forces_that_statics_gives():
+    """The search, on three clamps, against the linear programme for the same fixture without the rest."""
+    study = block(cut={"force": [40, 100]})
+    study["clamps"].append({"name": "second", "edge": TOP, "at": 50, "width": 6, "force": 200})
+    exact = assessed(study)[1].clamping.forces
+    study["locators"].append({"name": "D", "edge": BOTTOM, "at": 45, "width": 8, "stiffness": 90})
+    assert sum(assessed(study)[1].clamping.forces.values()) == pytest.approx(sum(exact.values()), rel=0.005)
+
+
 def test_a_pad_opens_only_without_force_and_slides_only_at_its_limit():
     spare = ROUGH | {"edge": BOTTOM, "at": 50, "width": 8, "friction": 0.02}
     hold = {"at": 20, "stiffness": 5, "friction": 0.01}

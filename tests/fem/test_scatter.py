@@ -58,7 +58,7 @@ def test_the_chance_of_meeting_a_tolerance():
 
 
 def test_superposing_and_solving_each_sample_agree_in_batches_of_any_size(monkeypatch):
-    contacts = {"A": ROUGH, "B": ROUGH, "C": ROUGH, "hold": ROUGH | {"force": "f"}}
+    contacts = {"A": ROUGH, "B": ROUGH, "C": ROUGH, "hold": {"force": "f"}}
     scatter = {"clamp_force": 0.15, "cutter_force": 0.2, "friction": 0.2, "samples": 100}
     study = block(**contacts, push={"force": 40}, cut={"force": [30, "g"]}, scatter=scatter, tolerance_um=3)
     columns = {"f": np.geomspace(10, 1200, 12), "g": np.linspace(40, -40, 12)}
