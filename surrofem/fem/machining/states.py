@@ -167,20 +167,20 @@ def _touch(mesh: Mesh, facets: np.ndarray, live: np.ndarray) -> np.ndarray:
 
 
 def _spare_the_stub(mesh: Mesh, cut: Cut, step: int, front: Front, left: np.ndarray) -> Front:
-    """A stub thinner than the front is wide takes a share of the load that falls as its bending stiffness does.
+    """A stub thinner than the front is wide takes a share of the load that falls faster than its stiffness.
 
-    The finished surface within that width takes the rest, with the same resultant force and moment.
+    The finished surface from two widths behind it takes the rest, with the same resultant force and moment.
     """
     span, feed = front.ends[1] - front.ends[0], np.array(cut.feed)
     width, length = float(np.linalg.norm(span)), float(np.linalg.norm(feed))
     stock = abs(np.linalg.det([span, feed])) / width
-    share = ((1 - step / cut.steps) * stock / min(width, stock)) ** 3
+    share = ((1 - step / cut.steps) * stock / min(width, stock)) ** 4
     if share > 1 - 1e-9:
         return front
     weights, fed = np.zeros(len(mesh.nodes)), length * step / cut.steps
     for start in np.array(cut.front):
         facets, spans = mesh.facets_along(np.array([start, start + feed]))
-        near = _touch(mesh, facets, left) & (spans[:, 1] > fed - width + mesh.tolerance)
+        near = _touch(mesh, facets, left) & (spans[:, 1] > fed - 2 * width + mesh.tolerance)
         if near.any():
             ends = start + np.outer([spans[near].min(), spans[near].max()], feed / length)
             weights += _tapered(mesh, facets[near], ends)
