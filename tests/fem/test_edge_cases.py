@@ -32,7 +32,7 @@ CASES = {
     "a cut along y": block(cut={"front": [[90, 40], [100, 40]], "feed": [0, -20]}),
     "a slot": block(cut={"front": [[50, 40], [60, 40]], "feed": [0, -20]}),
     "a pocket": block(cut={"front": [[70, 10], [70, 20]], "feed": [-40, 0], "steps": 4}),
-    "a cut along the whole top": block(cut={"feed": [-100, 0], "steps": 5}, clamps=block()["clamps"][:1]),
+    "a cut that leaves a lip": block(cut={"feed": [-90, 0], "steps": 9}, clamps=block()["clamps"][:1]),
     "a slanted feed": block(cut={"front": [[80, 10], [80, 20]], "feed": [-20, 10], "steps": 1}),
     "a front that starts at the top": block(cut={"front": [[100, 40], [100, 30]]}),
     "a cut over a notch": block(part={"outline": U_SHAPE}, cut={"front": [[70, 10], [70, 0]], "steps": 1}),
