@@ -21,9 +21,11 @@ def expected_improvement(study: Study, budget: int, seed: int) -> float:
     unit = qmc.LatinHypercube(factors, optimization="random-cd", rng=rng).random(first_plan_size(factors, budget))
     runs = study.simulator.simulate(study.space.from_unit(unit)).table
     start = ConstantKernel() * Matern(np.ones(factors), (5e-2, 1e2), nu=2.5) + WhiteKernel(1e-4, (1e-8, 1e-1))
+    assert study.file.optimize is not None
+    [limited] = study.file.optimize.subject_to[0].names
     while True:
         ok = (runs["status"] == "ok").to_numpy()
-        cost, margin = np.log(runs["max_deformation_um"].to_numpy()), runs["min_reaction_N"].to_numpy() - MARGIN_N
+        cost, margin = np.log(runs["max_deformation_um"].to_numpy()), runs[limited].to_numpy() - MARGIN_N
         feasible = np.where(ok & (margin >= 0), cost, np.inf)
         if len(unit) == budget:
             return float(np.exp(feasible.min()))
