@@ -16,6 +16,7 @@ from surrofem.study.search.adaptive import adaptive_optimum
 from surrofem.study.study import Study
 
 RESPONSE, BUDGET, TRIALS = "max_deformation_um", 52, 10
+DIRECT_BUDGET = 30_000  # layouts, for the optimum of a fixture with friction
 
 TEXT = """
 ## Adaptive search
@@ -24,16 +25,17 @@ The gap is how far the best feasible run of {budget} lies above the optimum, whi
 seeds 0 to {last}; the fixtures are seeds 0 to {last} of `benchmarks/fixtures.py`, searched once each. The peer is
 constrained expected improvement on the scalars: scikit-learn's Matern 5/2 processes of the logarithm of the deformation
 and of the least reaction, refitted after every run, from a Latin hypercube as large as ours. Times are CPU times of a
-whole search.
+whole search. The fixtures with friction are those of [field models](#field-models). Their constraint is on the hold
+margin, and their optimum is the best of {direct:,} layouts of direct search.
 
 {gaps}
 """
 
 
-def optimum(study: Study) -> float:
+def optimum(study: Study, budget: int | None = None) -> float:
     assert study.file.optimize is not None
     with study.campaign(None, 1) as campaign:
-        found = search(lambda points: campaign.evaluate(points).table, study.space, study.file.optimize)
+        found = search(lambda points: campaign.evaluate(points).table, study.space, study.file.optimize, budget=budget)
     return float(found.best[RESPONSE])
 
 
@@ -44,6 +46,7 @@ def trial(study: Study, least: float, seed: int) -> dict[str, float]:
         found = adaptive_optimum(study.file, campaign, study.file.optimize, BUDGET, None, seed).optimum
     ours, middle = found.best[RESPONSE] if found.feasible else np.inf, time.process_time()
     peer = expected_improvement(study, BUDGET, seed)
+    least = min(least, ours, peer)
     seconds = {"ours time": middle - start, "peer time": time.process_time() - middle}
     return {"ours": 100 * (ours / least - 1), "peer": 100 * (peer / least - 1)} | seconds
 
@@ -62,11 +65,14 @@ def run() -> str:
         plates = pd.DataFrame([trial(plate, least, seed) for seed in range(TRIALS)])
         studies = (study_of(fixture_text(seed)) for seed in range(TRIALS))
         fixtures = pd.DataFrame([trial(study, optimum(study), seed) for seed, study in enumerate(studies)])
+        studies = (study_of(fixture_text(seed, friction=True)) for seed in range(TRIALS))
+        sliding = pd.DataFrame([trial(one, optimum(one, DIRECT_BUDGET), seed) for seed, one in enumerate(studies)])
     near = plates["ours"].median() <= 0.5 and plates["ours"].max() <= 2
-    ahead = fixtures["ours"].median() <= fixtures["peer"].median() / 5
     rows = [
         ["plate-1050", *_cells(plates), verdict("median 0.5 %, worst 2 %", near)],
-        [f"{TRIALS} fixtures", *_cells(fixtures), verdict("a fifth of the peer's median", ahead)],
     ]
+    for name, trials in (("fixtures", fixtures), ("with friction", sliding)):
+        ahead = trials["ours"].median() <= trials["peer"].median() / 5
+        rows.append([f"{TRIALS} {name}", *_cells(trials), verdict("a fifth of the peer's median", ahead)])
     header = ["Study", "Adaptive search: median gap, worst gap, time", "Expected improvement", "Target"]
-    return TEXT.format(budget=BUDGET, last=TRIALS - 1, gaps=table(header, rows))
+    return TEXT.format(budget=BUDGET, direct=DIRECT_BUDGET, last=TRIALS - 1, gaps=table(header, rows))

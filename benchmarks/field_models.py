@@ -23,7 +23,10 @@ TEXT = """
 
 Every model learns the largest deformation from the same Sobol runs, and is judged on {fresh:,} fresh random layouts.
 The error is the mean relative error on those that hold. Each peer is fitted to the raw response and to its logarithm,
-and the better counts. The fixtures are seeds 0 to {last} of `benchmarks/fixtures.py`; their row has the medians.
+and the better counts. The fixtures are seeds 0 to {last} of `benchmarks/fixtures.py`; their rows have the medians.
+The plate and the plain fixtures have frictionless locators and fixed forces. Those with friction have it on every pad,
+four or five locators, and both clamp forces among their 8 or 9 factors. Their deformation jumps where the part lets go,
+so there a peer's second fit is to the logarithm in the runs that hold.
 
 {accuracy}
 
@@ -43,7 +46,8 @@ def training(study: Study, runs: int) -> Training:
     points = qmc.scale(qmc.Sobol(len(low), rng=0).random(runs), low, high)
     solved = study.simulator.simulate(pd.DataFrame(points, columns=list(study.space)), fields=True)
     names, layout = tuple(study.simulator.responses), study.simulator.field_layout()
-    data = Training(study.space, names, points, solved.table[list(names)].to_numpy(), None, solved.fields, layout)
+    targets, holds = solved.table[list(names)].to_numpy(), solved.table["holds"].to_numpy(bool)
+    data = Training(study.space, names, points, targets, holds, solved.fields, layout)
     valid = (solved.table["status"] == "ok").to_numpy()
     return data if valid.all() else data.rows(valid)
 
@@ -56,9 +60,13 @@ def compare(study: Study, runs: int) -> dict[str, float]:
     model = FieldModel().fit(data, np.random.default_rng(0))
     candidates = {"ours": [model.interval(new)[..., column]]}
     low, span, target = data.points.min(axis=0), np.ptp(data.points, axis=0), data.targets[:, column]
+    unit, new = (data.points - low) / span, (new - low) / span
     for name, peer in (("smt", smt_kriging), ("sklearn", sklearn_process)):
-        raw, log = (peer((data.points - low) / span, one, (new - low) / span) for one in (target, np.log(target)))
-        candidates[name] = [_interval(*raw), np.exp(_interval(*log))]
+        candidates[name] = [np.exp(_interval(*peer(unit, np.log(target), new)))]
+        if "hold_margin_N" in data.responses:
+            candidates[name].append(np.exp(_interval(*peer(unit[data.holds], np.log(target[data.holds]), new))))
+        else:
+            candidates[name].append(_interval(*peer(unit, target, new)))
     found = {}
     for name, intervals in candidates.items():
         found[name] = min(100 * np.abs(one[0] / true - 1)[holds].mean() for one in intervals)
@@ -87,13 +95,17 @@ def speeds(name: str, study: Study, runs: int) -> list[str]:
 
 def run() -> str:
     plate, fixtures = surrofem.load(plate_path(1050)), [study_of(fixture_text(seed)) for seed in range(FIXTURES)]
+    sliding = [study_of(fixture_text(seed, friction=True)) for seed in range(FIXTURES)]
+    groups = {"plate-1050": [plate], f"{FIXTURES} fixtures": fixtures, f"{FIXTURES} with friction": sliding}
     accuracy, intervals = [], []
     with threadpool_limits(1):
-        for name, studies in (("plate-1050", [plate]), (f"{FIXTURES} fixtures", fixtures)):
+        for name, studies in groups.items():
             for runs, most in PLATE_TARGETS.items():
                 found = pd.DataFrame([compare(study, runs) for study in studies]).median()
                 errors = [f"{found[model]:.2f} %" for model in ("ours", "smt", "sklearn")]
                 target, met = "a third", found["ratio"] <= 1 / 3
+                if studies is sliding:
+                    target, met = "half", found["ratio"] <= 1 / 2
                 if studies[0] is plate:
                     target, met = f"{target}, and {most} %", met and found["ours"] <= most
                 accuracy.append([name, str(runs), *errors, f"{found['ratio']:.2f}", verdict(target, met)])

@@ -12,7 +12,7 @@ from surrofem.core.errors import InputError
 from surrofem.core.protocols import DEFAULT_SEED
 from surrofem.core.schema import parse
 from surrofem.study.models.fitting import USING_FIELDS, train_on
-from surrofem.study.models.training_data import TrainingData, campaign_training
+from surrofem.study.models.training_data import TrainingData, campaign_training, table_margins
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.spec import SurrogateSpec
 from surrofem.surrogate.trained import Trained
@@ -61,7 +61,8 @@ def read_training(
     if isinstance(table, pd.DataFrame) or not Path(table).is_dir():
         if not responses:
             raise InputError("name the column to predict, with --response or response=.")
-        return TrainingData(load_dataset(table, responses, factors, block=block, sheet=sheet))
+        dataset = load_dataset(table, responses, factors, block=block, sheet=sheet)
+        return TrainingData(dataset, margins=table_margins(dataset.table))
     if block is not None:
         raise InputError(f"{table} is a folder, and a solver's runs have no blocks.")
     if sheet is not None:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from surrofem.campaign.results import Results
 from surrofem.campaign.runs import OK
@@ -29,7 +30,17 @@ class TrainingData:
     layout: FieldLayout | None = None
     deterministic: bool = False  # rows with the same settings are copies of one solver run
     every_run: Dataset | None = None  # if `dataset` lacks some: those that failed, or whose fields are not at hand
-    margins: Collection[str] = FORMAT_1_MARGINS  # a table does not record its own, so the names must tell
+    margins: Collection[str] = FORMAT_1_MARGINS
+
+
+def table_margins(runs: pd.DataFrame) -> tuple[str, ...]:
+    """The margins of a table, which does not record them. A fixture's hold margin alone decides, where there is one.
+
+    That column may not have been read, so another is no margin either if it is negative in a run that holds.
+    """
+    holding = runs.loc[runs.get("holds", []), runs.columns.intersection(FORMAT_1_MARGINS)]
+    moving = "hold_margin_N" in runs or (holding.select_dtypes("number") < 0).any(axis=None)
+    return ("hold_margin_N",) if moving else FORMAT_1_MARGINS
 
 
 def most_field_runs(values: int) -> int:

@@ -22,9 +22,10 @@ from surrofem.core.tables import read_table
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
 from surrofem.study.file.study_file import StudyFile
+from surrofem.study.models.training_data import table_margins
 from surrofem.study.runs.plans import make_sheet
 from surrofem.surrogate import validation
-from surrofem.surrogate.model import FORMAT_1_MARGINS, MOST_EXAMPLES, Surrogate, load_model
+from surrofem.surrogate.model import MOST_EXAMPLES, Surrogate, load_model
 from surrofem.surrogate.own_model import OwnModel, call_model, import_model, matched, setting_keys
 from surrofem.surrogate.training import table_of
 from surrofem.surrogate.validation import Validation
@@ -53,7 +54,7 @@ def against_table(
         responses = [name.removesuffix("_predicted") for name in map(str, model) if name.endswith("_predicted")]
     dataset = load_dataset(table, responses, factors, space, sheet=sheet)
     runs, space, notes = dataset.table, dataset.space, list(dataset.notes)
-    names, margins = list(dataset.responses), model.margins if isinstance(model, Surrogate) else FORMAT_1_MARGINS
+    names, margins = list(dataset.responses), model.margins if isinstance(model, Surrogate) else table_margins(runs)
     if isinstance(model, Surrogate) and not later and (seen := among_examples(model, runs)).any():
         new = runs.loc[~seen, names].notna().any().all()
         if not new or len(model.examples) >= MOST_EXAMPLES:  # a sample does not tell which runs are new

@@ -49,24 +49,35 @@ class Fitted(NamedTuple):
         return float(np.median(miss) / np.median(spread)) if np.median(spread) > 0 else np.inf
 
 
-def fit_small(runs: Snapshots, inputs: np.ndarray, drivers: Drivers) -> Fitted:
+def fit_holding(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Probes, holds: np.ndarray) -> Fitted:
+    """A robust fit to the runs that hold, for a field that soars towards their border and jumps there.
+
+    Its intervals and leave-one-out errors are those of all runs.
+    """
+    some = replace(runs, rows=runs.rows[holds]), inputs[holds], Drivers(*(one[holds] for one in drivers))
+    field = (fit_small(*some, True) if runs.small else fit_large(*some, probes, True)).field
+    field = replace(field, process=field.process.among(inputs, drivers.true, holds))
+    return _calibrated(field, runs.at(field.kept), inputs, drivers)
+
+
+def fit_small(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, robust: bool = False) -> Fitted:
     everything = np.arange(len(runs.live))
     values = runs.at(everything)
     denominator = unit_denominator(inputs) if drivers.true.shape[1] else find_denominator(inputs, values)
     numerators = values * divisor(denominator, inputs)
     modes = Modes.of([numerators])
-    process = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS))
+    process = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS), robust)
     field = _field(runs, process, denominator, everything, modes.basis(numerators), None)
     return _calibrated(field, values, inputs, drivers)
 
 
-def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Probes) -> Fitted:
+def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Probes, robust: bool = False) -> Fitted:
     """A sketch of the whole field, and a closer model of the entries that can be its extreme."""
     found = [candidate_entries(kind, runs.by_rows()) for kind in runs.kinds.values()]
     near, kept = (reduce(np.union1d, (pair[side] for pair in found), np.zeros(1, int)) for side in (0, 1))
     spread = np.linspace(0, len(runs.live) - 1, SPREAD_ENTRIES).astype(int)
     modes = Modes.of(runs.by_entries(np.union1d(near, spread)))
-    overall = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS, SKETCH_MODES))
+    overall = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS, SKETCH_MODES), robust)
     blocks = runs.by_entries(np.arange(len(runs.live)))
     rough = np.hstack([modes.basis(block, SKETCH_MODES).astype(np.float32) for block in blocks])
     if runs.kinds:
@@ -75,7 +86,8 @@ def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Pro
     bands, basis = _localised(modes, values.reshape(len(values), len(kept), -1), inputs, drivers.true)
     scale = np.maximum(np.abs(rough).max(axis=1), np.finfo(np.float32).tiny)
     sketch = Sketch(overall, (rough / scale[:, None]).astype(np.float16), scale)
-    field = _field(runs, ModeProcess.fit(inputs, drivers.true, bands), unit_denominator(inputs), kept, basis, sketch)
+    process = ModeProcess.fit(inputs, drivers.true, bands, robust)
+    field = _field(runs, process, unit_denominator(inputs), kept, basis, sketch)
     return _calibrated(field, values, inputs, drivers)
 
 
@@ -132,18 +144,23 @@ def _calibrated(field: Field, values: np.ndarray, inputs: np.ndarray, drivers: D
     responses = field.responses(coefficients, below, variance)
     for name, (predicted, deviation) in responses.items():
         true = extreme(field.kinds[name], values.reshape(len(values), len(field.kept), -1))[0]
-        reach[name] = _reach(np.abs(true - predicted) / np.maximum(deviation, 1e-300) * (deviation > 0))
+        errors = np.abs(true - predicted) / np.maximum(deviation, 1e-300) * (deviation > 0)
+        reach[name] = _reach(errors, tailed=field.process.extra is not None)
     left_out = field.values(coefficients, below).reshape(values.shape)
     return Fitted(replace(field, reach=reach), values, left_out, {name: both[0] for name, both in responses.items()})
 
 
-def _reach(errors: np.ndarray) -> float:
+def _reach(errors: np.ndarray, tailed: bool) -> float:
     """How many standard deviations cover 95 % of new errors, given the leave-one-out `errors` in that unit.
 
     The kernels' weights have seen every row, so these errors are on the low side, the more so with few rows.
+    Those of a robust fit are `tailed`, so their root mean square says nothing.
     """
+    quantile = np.quantile(errors, 0.95, method="weibull")
+    if tailed:
+        return float(quantile)
     normal = stdtrit(len(errors), 0.975) * np.sqrt(np.mean(np.square(errors)))
-    return float((normal + np.quantile(errors, 0.95, method="weibull")) / 2 * (1 + 8 / len(errors)))
+    return float((normal + quantile) / 2 * (1 + 8 / len(errors)))
 
 
 def local_groups(inputs: np.ndarray, drivers: np.ndarray, residuals: np.ndarray) -> list[np.ndarray]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 SHORT, LONG = 0.5, 1.5  # length scales, for inputs that span [-1, 1]
-MOST_PAIRED = 8  # with more inputs, each has one kernel for all of its pairs
+MOST_PAIRED = 12  # inputs, for each pair to have a kernel
+LEAST_POOLED = 9  # inputs, for each to have one kernel for all of its pairs
 BLOCK_VALUES = 250_000  # of the kernels of a block of points, so that they stay in the cache
 
 
 def kernel_count(inputs: int) -> int:
-    return 5 + 2 * inputs + (inputs * (inputs - 1) // 2 if inputs <= MOST_PAIRED else inputs)
+    return 5 + 2 * inputs + inputs * (inputs >= LEAST_POOLED) + inputs * (inputs - 1) // 2 * (inputs <= MOST_PAIRED)
 
 
 def kernels(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -31,9 +32,10 @@ def kernels(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     distance *= -(3**0.5) / SHORT
     np.exp(distance, out=rough)
     rough *= np.subtract(1, distance, out=distance)
-    if inputs > MOST_PAIRED:
-        np.multiply(smooth, (smooth.sum(axis=0) - smooth) / (inputs - 1), out=pairs)
-    else:
+    if inputs >= LEAST_POOLED:
+        np.multiply(smooth, (smooth.sum(axis=0) - smooth) / (inputs - 1), out=pairs[:inputs])
+        pairs = pairs[inputs:]
+    if inputs <= MOST_PAIRED:
         for one in range(1, inputs):
             np.multiply(smooth[:one], smooth[one], out=pairs[one * (one - 1) // 2 :][:one])
     return values

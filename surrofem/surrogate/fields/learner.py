@@ -1,11 +1,12 @@
 """The field model's learner: which fields to learn, from which runs, and in which order."""
 
+import math
 from typing import ClassVar
 
 import numpy as np
 
 from surrofem.surrogate.fields.field import Driver
-from surrofem.surrogate.fields.fitting import Drivers, Fitted, Probes, fit_large, fit_small
+from surrofem.surrogate.fields.fitting import Drivers, Fitted, Probes, fit_holding, fit_large, fit_small
 from surrofem.surrogate.fields.predictor import FieldPredictor, posteriors
 from surrofem.surrogate.fields.process import MOST_ROWS
 from surrofem.surrogate.fields.snapshots import Snapshots
@@ -17,6 +18,9 @@ LEAST_ROWS = 4
 DRIVING_ERROR = 0.3  # a small field drives the others if it is predicted at least this well
 DRIVING_MODES = 8
 PROBES = 1500
+SMOOTH = 0.1  # fields that are all predicted this well have no jump
+CLEAR_GAIN = 0.85  # a robust fit has chosen its outliers, so its leave-one-out errors are on the low side
+LEAST_HOLDING = 12  # runs, to learn from them alone
 
 LeftOut = dict[str, np.ndarray]  # by response, each row as the other rows predict it
 
@@ -42,7 +46,7 @@ class FieldModel(Learner):
             notes.append("the runs have no fields")
         encoder = Encoder.of(data)
         inputs = encoder(data.points[rows])
-        fits, driver = _chain(usable, inputs, rng)
+        fits, driver = _chain(usable, inputs, data, rng)
         learned = tuple(fit.field for fit in fits)
         scalars = {}
         for name in data.responses:
@@ -65,7 +69,9 @@ def _obstacle(data: Training, name: str, rows: np.ndarray) -> str:
     return ""
 
 
-def _chain(usable: list[Snapshots], inputs: np.ndarray, rng: np.random.Generator) -> tuple[list[Fitted], Driver | None]:
+def _chain(
+    usable: list[Snapshots], inputs: np.ndarray, data: Training, rng: np.random.Generator
+) -> tuple[list[Fitted], Driver | None]:
     """The small field that is predicted best comes first, and drives the others."""
     drivers, driver = Drivers(inputs[:, :0], inputs[:, :0]), None
     small = {runs.name: runs for runs in usable if runs.small}
@@ -81,7 +87,23 @@ def _chain(usable: list[Snapshots], inputs: np.ndarray, rng: np.random.Generator
     if driver is not None:
         probed = driver(fits[0].field.values(*posteriors((fits[0].field,), None, probes)[0][:2]))
     fits += [fit_large(runs, inputs, drivers, Probes(probes, probed)) for runs in usable if not runs.small]
+    if data.holds is None or all(fit.error < SMOOTH for fit in fits if fit.field.sketch is None):
+        return fits, driver
+    for place, fit in enumerate(fits):
+        runs = next(one for one in usable if one.name == fit.field.name)
+        holds = data.holds[runs.rows]
+        sizes = runs.kinds and {*runs.kinds.values()} <= {"max_norm", "max_abs"}  # a signed margin needs every run
+        if sizes and holds.sum() >= LEAST_HOLDING and (place or driver is None):
+            rival = fit_holding(runs, inputs, drivers, Probes(probes, probed), holds)
+            true = data.targets[runs.rows[holds]]
+            if _miss(true, data.responses, holds, rival) < CLEAR_GAIN * _miss(true, data.responses, holds, fit):
+                fits[place] = rival
     return fits, driver
+
+
+def _miss(targets: np.ndarray, names: tuple[str, ...], holds: np.ndarray, fit: Fitted) -> float:
+    """The mean leave-one-out errors of the runs that hold, multiplied over the field's responses."""
+    return math.prod(np.abs(one[holds] - targets[:, names.index(name)]).mean() for name, one in fit.responses.items())
 
 
 def _driver(fit: Fitted) -> Driver:

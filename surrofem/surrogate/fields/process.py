@@ -21,6 +21,8 @@ WEIGHING_ROWS, MOST_ROWS = 128, 1024
 STEPS = 15
 LEAST_FREEDOM = 0.1  # degrees of freedom left to a kernel that the data do not ask for
 JITTER = 1e-11
+OUTLYING, PASSES = 2.0, 3  # a row's squared leave-one-out error may be this many times its variance
+UNSEEN = 1e6  # noise, beside kernel weights of at most 1, that hides a row
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,26 +34,52 @@ class ModeProcess(Stored):
     drivers: np.ndarray  # (rows, drivers)
     dual: np.ndarray  # (rows, modes); the inverse covariance times the coefficients
     spread: np.ndarray  # (modes,); each mode's standard deviation is this times that of its band
+    extra: np.ndarray | None = None  # (bands, rows); the further noise of outlying rows
 
     def __post_init__(self) -> None:
         if len(self.inputs) > MOST_ROWS:  # opening a model file computes the covariances among them
             raise ValueError("a field's process larger than any that is fitted")
 
     @classmethod
-    def fit(cls, inputs: np.ndarray, drivers: np.ndarray, bands: list[Band]) -> Self:
-        """The first rows decide the kernels' weights, so they must be typical."""
+    def fit(cls, inputs: np.ndarray, drivers: np.ndarray, bands: list[Band], robust: bool = False) -> Self:
+        """The first rows decide the kernels' weights, so they must be typical.
+
+        A `robust` fit gives each row that the others predict badly as much noise as explains its error.
+        """
         few, edges = slice(WEIGHING_ROWS), np.cumsum([0, *(len(band.energy) for band in bands)])
         sized = [values[few] * np.sqrt(energy / max(energy[0], 1e-300) + 1e-30) for values, energy in bands]
         prior = cls(edges, *_weigh(inputs[few], drivers[few], sized), inputs, drivers, np.empty(0), np.empty(0))
-        white = [root @ band.coefficients for root, band in zip(prior.roots, bands, strict=True)]
-        dual = np.hstack([root.T @ part for root, part in zip(prior.roots, white, strict=True)])
-        return replace(prior, dual=dual, spread=np.sqrt(np.square(np.hstack(white)).mean(axis=0)))
+        process, energy = prior._given(bands), np.concatenate([band.energy for band in bands])
+        roots = prior.roots
+        for _ in range(PASSES * robust):
+            variance = 1 / np.square(roots).sum(axis=1)
+            pull = np.add.reduceat(np.square(process.dual) * energy, edges[:-1], axis=1).T
+            size = np.add.reduceat(np.square(process.spread) * energy, edges[:-1])[:, None] + 1e-300
+            extra = pull / size * variance**2 / OUTLYING - (variance - process._extra)
+            prior = replace(prior, extra=np.maximum(extra, 0))
+            process, roots = prior._given(bands), prior.roots
+        return process
+
+    def _given(self, bands: list[Band]) -> Self:
+        white = [root @ band.coefficients for root, band in zip(self.roots, bands, strict=True)]
+        dual = np.hstack([root.T @ part for root, part in zip(self.roots, white, strict=True)])
+        return replace(self, dual=dual, spread=np.sqrt(np.square(np.hstack(white)).mean(axis=0)))
+
+    def among(self, inputs: np.ndarray, drivers: np.ndarray, own: np.ndarray) -> Self:
+        """The same process over more rows, of which it has seen only its `own`."""
+        dual, extra = np.zeros((len(own), self.dual.shape[1])), np.full((len(self.noise), len(own)), UNSEEN)
+        dual[own], extra[:, own] = self.dual, self._extra
+        return replace(self, inputs=inputs, drivers=drivers, dual=dual, extra=extra)
+
+    @property
+    def _extra(self) -> np.ndarray | float:
+        return 0.0 if self.extra is None else self.extra
 
     @cached_property
     def roots(self) -> np.ndarray:
         """The inverse of each band's Cholesky factor, (bands, rows, rows)."""
         covariances = np.concatenate(list(self._covariances(self.inputs, self.drivers)), axis=1)
-        noise = _polynomial(self.noise[:, :, None], np.square(self.drivers).sum(axis=1))
+        noise = _polynomial(self.noise[:, :, None], np.square(self.drivers).sum(axis=1)) + self._extra
         return np.array([inverse_root(one + np.diag(more)) for one, more in zip(covariances, noise, strict=True)])
 
     @property
@@ -84,7 +112,7 @@ class ModeProcess(Stored):
         precision = self.roots.transpose(0, 2, 1) @ self.roots
         own, diagonal = np.einsum("bij,bij->bi", covariance, precision), np.einsum("bii->bi", precision)
         mean = self.mean(covariance) - np.repeat((own / diagonal).T, np.diff(self.edges), axis=1) * self.dual
-        return mean, 1 / diagonal.T
+        return mean, np.abs(1 / diagonal - self._extra).T
 
     def _covariances(self, inputs: np.ndarray, drivers: np.ndarray) -> Iterator[np.ndarray]:
         for block in blocks(len(inputs), self.inputs):
@@ -92,6 +120,7 @@ class ModeProcess(Stored):
 
 
 def _mix(weights: np.ndarray, fixed: np.ndarray, product: np.ndarray) -> np.ndarray:
+    fixed = fixed[: weights.shape[-1]]  # a stored process may lack the last kernels
     sums = weights.reshape(-1, len(fixed)) @ fixed.reshape(len(fixed), -1)
     return _polynomial(sums.reshape(*weights.shape[:2], *fixed.shape[1:]), product)
 
