@@ -22,7 +22,7 @@ def runs():
 @pytest.mark.parametrize("responses", [["slip_margin_N", "hold_margin_N"], ["slip_margin_N"]])
 def test_a_table_of_sliding_layouts_has_the_hold_margin_alone(runs, responses):
     assert (runs["holds"] & (runs["slip_margin_N"] < 0)).any()
-    model = surrofem.fit(runs, responses, ["L1", "L2", "C1", "C2", "F"], model="linear")
+    model = surrofem.fit(runs, responses, ["L1", "L2", "C1", "C2", "F"], model="polynomial")
     assert model.margins == ("hold_margin_N",)
 
 
