@@ -4,7 +4,7 @@ import functools
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -67,6 +67,12 @@ class Campaign:
 
     def __exit__(self, *error: Any) -> None:
         self._exits.close()
+
+    def beside(self, simulator: Simulator) -> AbstractContextManager["Campaign"]:
+        """This campaign if the simulator is its own, and otherwise one like it that stores nothing."""
+        if simulator is self.simulator:
+            return nullcontext(self)
+        return Campaign(simulator, self.space, None, self._count, self._scheduler, self.progress)
 
     def declare(
         self, blocks: Iterable[pd.DataFrame], about: dict[str, Any], recipe: str | None = None

@@ -30,6 +30,7 @@ class FolderSimulator:
 
     shares_memory = True
     declares_all = False
+    release = None
     grouping = probabilities = notes = ()
 
     def __init__(

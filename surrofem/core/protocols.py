@@ -1,16 +1,19 @@
 """The narrow interfaces through which `study` hands one stage to another."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from surrofem.core.errors import InputError
+from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 
 DEFAULT_SEED = 0
+SAFE, SWING = "_safe_", "_swing_"  # the columns of `Release.checked`
+MOST_SWING = 1.5
 
 Advance = Callable[[int], None]
 """Told how many more units of work are done."""
@@ -47,7 +50,48 @@ class Cost:
 
     cheap: bool = False  # a search can afford all the runs that it asks for
     repeatable: bool = False  # a run may be solved a second time, for its fields or in place of storing it
-    samples: int = 1  # how many solves make up one run
+    setup_s: float = 0  # once, whichever route a search takes
+    run_s: float = 0  # without the `dear` responses; 0 if unknown
+    dear: Mapping[str, float] = field(default_factory=dict)  # the seconds that each of these responses adds
+
+    def seconds(self, needed: Collection[str]) -> float:
+        """Of a run that gives these responses."""
+        return self.run_s + sum(more for name, more in self.dear.items() if name in needed)
+
+
+class Release(Protocol):
+    """What a simulator asks of an optimum, beyond the study's goal."""
+
+    @property
+    def limits(self) -> Sequence[str]:
+        """Further inequalities on its responses."""
+
+    @property
+    def resamples(self) -> bool:
+        """Whether constraints on probabilities are to be met on fresh samples."""
+
+    def written(self, space: Space) -> Space:
+        """The factors in the steps in which their values are written down."""
+
+    def watched(self, objective: Collection[str]) -> list[str]:
+        """Those of the objective's names that could be small only because loads cancel."""
+
+    def checked(self, table: pd.DataFrame, watched: Collection[str], lazy: bool = False) -> pd.DataFrame:
+        """Solved rows with `SAFE`, the least margin under loads that are off, and `SWING`, by what factor a watched
+        response then grows. With `lazy`, a row that is not safe gets a large swing unseen.
+        """
+
+    def resampled(self, table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
+        """Solved rows with their probabilities on so many fresh samples."""
+
+    def for_search(self, needed: Collection[str] | None, widening: float) -> "Simulator":
+        """The simulator with its scatter so many times as wide. It may leave out responses that are not `needed`."""
+
+    def finer(self) -> "Simulator | None":
+        """The same simulator with more steps, if it can have them."""
+
+    def account(self, row: dict[str, Any], watched: Collection[str]) -> list[str]:
+        """Sentences on how a checked row fared."""
 
 
 class Simulator(Protocol):
@@ -75,6 +119,10 @@ class Simulator(Protocol):
     @property
     def cost(self) -> Cost:
         """Decides the route of a search, and which runs are stored."""
+
+    @property
+    def release(self) -> Release | None:
+        """None if any feasible run may be the optimum."""
 
     @property
     def notes(self) -> Sequence[str]:

@@ -15,6 +15,8 @@ from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout, Reduction
 from surrofem.core.protocols import Cost, Outcome
 from surrofem.fem.answers.assessment import Assessment
+from surrofem.fem.answers.release import FixtureRelease
+from surrofem.fem.cost import cost_of
 from surrofem.fem.answers.scatter import probabilities
 from surrofem.fem.contact import problems
 from surrofem.fem.contact.margins import holds
@@ -22,7 +24,7 @@ from surrofem.fem.mesh.mesh_file import with_cells
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solved, Solver
-from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.fixture import FixtureSpec, ScatterSpec
 from surrofem.fem.spec.geometry import Geometry, geometry_at, geometry_factors
 from surrofem.fem.spec.loading import Loading, loading_at
 from surrofem.fem.spec.rules import loading_rules
@@ -46,15 +48,15 @@ class FixtureSimulator:
     noisy, declares_all = False, True
     notes: tuple[str, ...] = ()
 
-    def __init__(self, spec: FixtureSpec) -> None:
-        self.spec, self.responses = with_cells(spec), spec.responses
+    def __init__(self, spec: FixtureSpec, peak: bool = True) -> None:
+        """Without `peak` there is no largest displacement, which is most of the work."""
+        self.spec, self._peak = with_cells(spec), peak
+        self.responses = {name: unit for name, unit in spec.responses.items() if peak or name != "max_deformation_um"}
         self._reductions = {name: REDUCTIONS[name] for name in self.responses if name in REDUCTIONS}
         if not spec.determinate:  # `reaction_N` has the true reactions
             self._reductions["min_reaction_N"] = Reduction("stuck_reaction_N", "min")
         self.grouping = sorted(geometry_factors(spec))
         self.margins, self.probabilities = spec.margins, spec.chances
-        samples = spec.scatter.samples if spec.scatter and spec.scatter.position else 1
-        self.cost = Cost(cheap=not self.grouping, repeatable=True, samples=samples)
         self._solvers: dict[Geometry, Solver] = {}
         self._lock = threading.Lock()
         self.workers = 1  # as last prepared for
@@ -65,7 +67,21 @@ class FixtureSimulator:
         self._strain_varies = bool(strain_factors(spec))  # if not, the study is checked as a whole
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FixtureSimulator, (self.spec,)
+        return FixtureSimulator, (self.spec, self._peak)
+
+    @cached_property
+    def cost(self) -> Cost:
+        return cost_of(self.spec, None if self.grouping else self.solver({}).model)
+
+    @property
+    def release(self) -> FixtureRelease | None:
+        return FixtureRelease(self) if self.spec.release_checks else None
+
+    def variant(self, scatter: ScatterSpec | None, peak: bool) -> "FixtureSimulator":
+        """The same fixture with other scatter. It shares the meshes and tables."""
+        other = FixtureSimulator(self.spec.model_copy(update={"scatter": scatter}), peak)
+        other._solvers, other._lock, other.workers = self._solvers, self._lock, self.workers
+        return other
 
     @property
     def shares_memory(self) -> bool:
@@ -129,7 +145,7 @@ class FixtureSimulator:
             refuse(overstrained(self.spec, values, loading), TOO_LARGE)
         for rule in self._rules:
             refuse(~rule.met(values), rule.message)
-        for shape, rows in self._groups(points, np.flatnonzero(reason_of == 0)):
+        for shape, rows in self.groups(points, np.flatnonzero(reason_of == 0)):
             try:
                 solver = self.solver(shape)
             except InputError as error:
@@ -187,7 +203,7 @@ class FixtureSimulator:
         return assess(self.solver(solution.layout.values), solution, estimate_error, self.workers, space or {})
 
     def _solve(self, solver: Solver, loading: Loading, fields: bool) -> Solved:
-        solved = solver.solve(loading, fields, self.workers)
+        solved = solver.solve(loading, fields, self.workers, self._peak)
         if self.spec.scatter is not None:
             chances = probabilities(solver, self.spec, loading, self.workers)
             solved.responses |= {
@@ -196,13 +212,13 @@ class FixtureSimulator:
         return solved
 
     def _fields(self, solved: Solved) -> dict[str, np.ndarray]:
-        if not (arrays := solved.arrays):
+        if "displacement" not in (arrays := solved.arrays):
             return {}
         fields = {"displacement_um": arrays["displacement"], "surface_um": arrays["surface"]}
         fields["reaction_N"] = arrays["normal"][:, :, : len(self.spec.locators)]
         return fields | {one.field: arrays[name] for name, one in self._reductions.items() if name in arrays}
 
-    def _groups(self, points: pd.DataFrame, rows: np.ndarray) -> Iterator[tuple[dict[str, float], np.ndarray]]:
+    def groups(self, points: pd.DataFrame, rows: np.ndarray) -> Iterator[tuple[dict[str, float], np.ndarray]]:
         """Each distinct value of the factors that shape the part, with those of `rows` that have it."""
         if not self.grouping:
             yield {}, rows

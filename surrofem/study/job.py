@@ -19,13 +19,13 @@ from surrofem.study.summary import summarize
 
 @dataclass(frozen=True)
 class Job:
-    """`reference` is the study as its user named it. `in_full` gives further findings on a solved point, by field."""
+    """`reference` is the study as its user named it. `in_full` gives further findings on a simulator's point."""
 
     file: StudyFile
     reference: str
     seed: int
     force: bool
-    in_full: Callable[[Mapping[str, Any]], dict[str, Any]]
+    in_full: Callable[[Mapping[str, Any], Any], dict[str, Any]]
     workers: int | None = None
     progress: bool = False
 
@@ -44,7 +44,7 @@ class Job:
 def together(findings: Findings, *stages: Any, **more: Any) -> Findings:
     """`findings` with the results of stages, whose fields are named as its own. Their notes follow one another."""
     results = [vars(stage) for stage in (findings, *stages) if stage is not None]
-    fields = {name: value for result in (*results, more) for name, value in result.items()}
+    fields = {name: value for result in (*results, more) for name, value in result.items() if name != "simulator"}
     fields["notes"] = tuple(note for result in results for note in result["notes"])
     return Findings(**fields)
 

@@ -63,7 +63,7 @@ def optimize_alone(
             return findings
         write_table(runs, folder / table, force)
         assert found.optimum is not None
-        return publish(together(findings, **job.in_full(found.optimum.best)), folder, force)
+        return publish(together(findings, **job.in_full(found.optimum.best, found.simulator)), folder, force)
 
 
 def _predicted_optimum(

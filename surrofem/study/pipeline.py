@@ -75,7 +75,7 @@ def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: Optimi
             searched = campaign.listed(found.search_table)
         more["search_table"] = searched[~setting_keys(searched, file.space).isin(setting_keys(known, file.space))]
         assert found.optimum is not None
-        more |= job.in_full(found.optimum.best)
+        more |= job.in_full(found.optimum.best, found.simulator)
         more["outliers"] = () if found.route == "direct" else suspect_values(file, dataset, goal, analyses)
     more["searches"] = further_searches(file, campaign, models, file.space, seed, job.progress)
     findings = together(begun, analyses, models, found, explain_models(file, models, imported, seed), **more)

@@ -1,7 +1,7 @@
 """The `[simulator]` section of a fixture study. Lengths in mm, forces in N, moduli in MPa, stiffness in N/um."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -10,6 +10,7 @@ from surrofem.core.schema import Number, Section
 from surrofem.fem.spec.part import MeshSpec, Pair, PartSpec
 
 Segment = tuple[Pair, Pair]
+ReleaseCheck = Literal["safety", "rounding", "tolerance", "cancellation", "steps", "samples"]
 MAX_CONTACTS = 200
 RESPONSES = {"max_deformation_um": "um", "surface_error_um": "um", "min_reaction_N": "N"}  # of every fixture
 
@@ -129,6 +130,7 @@ class FixtureSpec(Section):
     tolerance_um: float | None = Field(default=None, strict=True, gt=0)
     stress_length: float | None = Field(default=None, strict=True, gt=0)
     safety_factor: float = Field(default=1.5, strict=True, ge=1)
+    release_checks: tuple[ReleaseCheck, ...] = get_args(ReleaseCheck)  # that an optimum must pass
     influence: Literal["auto", "table", "back-substitution"] = "auto"
     memory_limit_gb: float = Field(1.25, strict=True, gt=0)
 
@@ -175,5 +177,5 @@ class FixtureSpec(Section):
     @property
     def deciding(self) -> dict[str, Any]:
         """The keys on which the responses depend."""
-        unused = {"influence", "memory_limit_gb", "stress_length", "safety_factor"}
+        unused = {"influence", "memory_limit_gb", "stress_length", "safety_factor", "release_checks"}
         return self.model_dump(exclude=unused | (set() if self.scatter else {"tolerance_um"}), exclude_defaults=True)

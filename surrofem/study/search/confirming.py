@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from surrofem.core.names import RESERVED
-from surrofem.core.protocols import Evaluate
+from surrofem.core.protocols import SAFE, Evaluate
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
 from surrofem.optimize.judge import Judge
@@ -39,12 +39,13 @@ def confirm_optimum(
     While the optimum proves infeasible, the model is shifted by its error there, and searched again.
     """
     space, end = solver.file.space, solver.runs + budget
-    shift, shunned = pd.Series(0.0, model.responses), np.empty((0, len(space)))
+    shifted = [*model.responses, *[SAFE] * (SAFE in goal.names and bool({*model.responses} & {*solver.simulator.margins}))]
+    shift, shunned = pd.Series(0.0, shifted), np.empty((0, len(space)))
     widths = np.array([1 if one.categorical else np.ptp(one.bounds) or 1 for one in space.values()])
 
     def corrected(points: pd.DataFrame) -> pd.DataFrame:
-        table = modelled(model, points)
-        table[model.responses] += shift
+        table = solver.guessed(modelled(model, points))
+        table[shifted] += shift
         if len(shunned):
             gaps = np.abs(points_of(points, space)[:, None] - shunned) / widths
             table["status"] = np.where((gaps.max(axis=2) < SHUNNED).any(axis=1), "failed", "ok")
@@ -58,7 +59,7 @@ def confirm_optimum(
             if len(others := _unsolved(found.leaders, solver).head(min(ALTERNATIVES, end - solver.runs))):
                 solver.solve(others)
             return
-        miss = (solved.reindex(columns=model.responses) - corrected(point)[model.responses]).iloc[0].fillna(0)
+        miss = (solved.reindex(columns=shifted) - corrected(point)[shifted]).iloc[0].fillna(0)
         shift += (OVERCORRECTION if found.feasible else 1) * miss
         if np.allclose(miss, 0) or not _breaks_a_constraint(solved, solver, goal):
             shunned = np.vstack([shunned, points_of(point, space)])
@@ -134,12 +135,13 @@ def confirm_front(
         if (count := -((solver.runs - end) // rounds)) <= 0:
             break
         fitted = model or solver.surrogate(goal, seed)
-        last = search_front(stand_in(fitted, solver.simulator.margins), file.space, goal, seed + rounds)
+        said = stand_in(fitted, solver.simulator.margins)
+        last = search_front(lambda points, said=said: solver.guessed(said(points)), file.space, goal, seed + rounds)  # type: ignore[misc]
         fresh = _unsolved(front if len(front := front_of(last, goal)) else last, solver)
         if len(fresh):
-            solver.solve(chosen := spread_over(fresh, goal, count))
+            solved = solver.solve(chosen := spread_over(fresh, goal, count))
             said = chosen[fitted.responses].to_dict("records")
-            predicted.update(zip(setting_keys(chosen, file.space), said, strict=True))
+            predicted.update(zip(setting_keys(solved, file.space), said, strict=True))
     return predicted
 
 

@@ -1,5 +1,8 @@
 """The study's solver as a search sees it, with its runs counted."""
 
+from collections.abc import Collection
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,6 +10,7 @@ from surrofem.campaign.campaign import Campaign
 from surrofem.campaign.keys import run_keys
 from surrofem.core.dataset import load_dataset
 from surrofem.core.errors import SurrofemError
+from surrofem.core.protocols import SAFE, SWING, Outcome
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.models.fitting import FIELD, train_on
@@ -16,11 +20,38 @@ from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.spec import SurrogateSpec
 
 
+class CheckedCampaign:
+    """A campaign whose points are rounded as they will be written down, and whose runs get the release's columns."""
+
+    def __init__(self, campaign: Campaign, watched: Collection[str], lazy: bool) -> None:
+        assert campaign.simulator.release is not None
+        self._campaign, self._release, self._watched, self._lazy = campaign, campaign.simulator.release, watched, lazy
+        written = self._release.written(campaign.space)
+        self._steps = {name: one for name, one in written.items() if one != campaign.space[name]}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._campaign, name)
+
+    def evaluate(self, points: pd.DataFrame, fields: bool = False, label: str = "", keep: bool = True) -> Outcome:
+        outcome = self._campaign.evaluate(self.rounded(points), fields, label, keep)
+        return Outcome(self._release.checked(outcome.table, self._watched, self._lazy), outcome.fields)
+
+    def checked(self, runs: pd.DataFrame | None) -> pd.DataFrame | None:
+        return None if runs is None else self._release.checked(runs, self._watched, self._lazy)
+
+    def rounded(self, points: pd.DataFrame) -> pd.DataFrame:
+        columns = {name: points[name].to_numpy() for name in points}
+        for name, one in self._steps.items():
+            columns[name] = one.value(np.rint((columns[name] - one.low) / one.step))
+        return pd.DataFrame(columns, copy=False)
+
+
 class CountedSolver:
     """The campaign as a function of points. `runs` counts what it was asked for, whether or not the store had it."""
 
-    def __init__(self, file: StudyFile, campaign: Campaign, goal: OptimizeSpec, known: pd.DataFrame | None) -> None:
-        self.file, self.campaign, self.simulator, self.runs = file, campaign, campaign.simulator, 0
+    def __init__(self, file: StudyFile, campaign: Any, goal: OptimizeSpec, known: pd.DataFrame | None) -> None:
+        self.campaign: Campaign = campaign  # or a `CheckedCampaign` in its place
+        self.file, self.simulator, self.runs = file, self.campaign.simulator, 0
         cost = self.simulator.cost
         self._stored = not (cost.cheap and cost.repeatable)
         self._needed, self._worked, self._reason = sorted(goal.names), False, ""
@@ -50,8 +81,10 @@ class CountedSolver:
         self._tables.append(table := self(points[list(self.file.space)], fields))
         return table
 
-    def note(self, table: pd.DataFrame, runs: int) -> None:
+    def note(self, table: pd.DataFrame, runs: int, only_new: bool = False) -> None:
         """Take in rows that were solved elsewhere, of which so many `runs` count."""
+        if only_new and (solved := self.solved) is not None:
+            table = table[~np.isin(self._keys(table), self._keys(solved))]
         self._tables.append(table)
         self._settle(table)
         self.runs += runs
@@ -60,6 +93,13 @@ class CountedSolver:
     def solved(self) -> pd.DataFrame | None:
         """The rows from `solve` and `note`, in order."""
         return pd.concat(self._tables, ignore_index=True) if self._tables else None
+
+    def guessed(self, predicted: pd.DataFrame) -> pd.DataFrame:
+        """Predictions with the release's columns. A model that knows nothing of them has its margins stand in."""
+        if not isinstance(self.campaign, CheckedCampaign) or SAFE in predicted:
+            return predicted
+        margins = [name for name in self.simulator.margins if name in predicted]
+        return predicted.assign(**{SAFE: predicted[margins].min(axis=1) if margins else 0.0, SWING: 1.0})
 
     def surrogate(self, goal: OptimizeSpec, seed: int) -> Surrogate:
         """The study's kind of model, of what `goal` needs, from the rows solved so far. These have no fields."""

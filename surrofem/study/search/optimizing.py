@@ -12,7 +12,7 @@ from surrofem.core.expression import Constraint
 from surrofem.core.factors import Space
 from surrofem.core.names import RESERVED
 from surrofem.core.progress import progress_bar
-from surrofem.core.protocols import Evaluate
+from surrofem.core.protocols import SAFE, Evaluate, Simulator
 from surrofem.optimize.compare import Comparison, compare
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import VIOLATION
@@ -25,6 +25,7 @@ from surrofem.study.file.study_file import StudyFile
 from surrofem.study.predictions import check_model, modelled, stand_in, tested_space
 from surrofem.study.search.confirming import confirm_front, confirm_optimum, refuted, repeat_optimum
 from surrofem.study.search.counted_solver import CountedSolver
+from surrofem.study.search.releasing import release_optimum
 from surrofem.study.search.routes import choose_route, effort, is_cheap
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.own_model import setting_keys
@@ -36,7 +37,7 @@ _REMOTENESS = "_remoteness_"
 
 @dataclass(frozen=True)
 class Optimized:
-    """What the optimisation step found. Each field means what it does in `Findings`."""
+    """What the optimisation step found. Each field but `simulator`, which solved the optimum, is one of `Findings`."""
 
     goal: OptimizeSpec
     route: str
@@ -51,6 +52,7 @@ class Optimized:
     search_runs: int = 0
     search_table: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
+    simulator: Simulator | None = None
 
 
 def with_solver(
@@ -71,6 +73,8 @@ def with_solver(
     if model is not None:
         check_model(model, space, goal)
     check_goal(file, goal)
+    if (release := campaign.simulator.release) is not None:
+        goal = goal.restricted(*map(Constraint, release.limits))
     route, budget = choose_route(campaign.simulator.cost, space, goal, model is not None)
     if goal.compare and route == "direct" and budget is not None and (model or trained) is None:
         raise InputError("optimize.compare: where runs are limited, methods are compared on a surrogate; give --model.")
@@ -78,7 +82,9 @@ def with_solver(
     fields = route == "adaptive" and campaign.simulator.field_layout() is not None
     baseline = None if goal.baseline is None else solver.solve(_baseline_point(file, goal, space), fields)
     found = Optimized(goal, route)
-    if goal.combine == "pareto":
+    if release is not None:
+        found = _released(solver, found, budget, seed, model, trained)
+    elif goal.combine == "pareto":
         found = _solved_front(solver, found, budget, seed, model)
     elif campaign.simulator.noisy and budget != 1:
         repeats = REPEATS if budget is None else max(1, min(REPEATS, budget // 4))
@@ -156,18 +162,52 @@ def _baseline_point(file: StudyFile, goal: OptimizeSpec, space: Space) -> pd.Dat
         return pd.DataFrame([file.point(goal.baseline or {}, space)])
 
 
+def _released(
+    solver: CountedSolver,
+    found: Optimized,
+    budget: int | None,
+    seed: int,
+    model: Surrogate | None,
+    trained: Surrogate | None,
+) -> Optimized:
+    goal, space, last = found.goal, solver.file.space, found
+
+    def once(own: CountedSolver, strict: OptimizeSpec, modelled: bool) -> tuple[Optimum, pd.DataFrame | None]:
+        nonlocal last
+        given = model if modelled and model is not None and goal.names <= {*model.responses, *space} else None
+        route = "adaptive" if found.route == "confirmed" and given is None else found.route
+        if goal.combine == "pareto":
+            last = _solved_front(own, replace(found, goal=strict, route=route), budget, seed, given)
+        else:
+            last = _solved_optimum(own, replace(found, goal=strict, route=route), budget, seed, given or trained)
+        assert last.optimum is not None
+        return last.optimum, last.front
+
+    optimum, passed, simulator, notes = release_optimum(solver, goal, found.route == "direct", seed, once)
+    front = None
+    if goal.combine == "pareto":
+        optimum, front = _compromise(passed, space, goal, solver.runs) if len(passed) else (optimum, passed)
+        front = front.drop(columns=list(RESERVED), errors="ignore")
+    same = last.optimum is not None and all(last.optimum.best[name] == optimum.best[name] for name in space)
+    said = {name: value for name, value in (last.predicted or {}).items() if same and name != SAFE}
+    more: dict[str, Any] = {"predicted": said or None, "notes": (*last.notes, *notes), "simulator": simulator}
+    return replace(last, goal=goal, optimum=optimum, front=front, **more)
+
+
 def _solved_optimum(
     solver: CountedSolver, found: Optimized, budget: int | None, seed: int, model: Surrogate | None
 ) -> Optimized:
     goal, file, space, known = found.goal, solver.file, solver.file.space, solver.solved
     if found.route == "direct":
         if budget is None and goal.method == "auto":
-            budget = effort(solver.simulator.cost, space, planned_evaluations(space, population=goal.population))
+            budget = effort(solver.simulator.cost, space, goal, planned_evaluations(space, population=goal.population))
         return replace(found, optimum=_search(solver, space, goal, seed, budget, solver.campaign.progress, known))
     assert budget is not None
     if found.route == "adaptive":
         from surrofem.study.search.adaptive import adaptive_optimum
 
+        if (release := solver.simulator.release) is not None:
+            file = replace(file, space=release.written(space))
         adapted = adaptive_optimum(file, solver.campaign, goal, budget, goal.batch, seed, known=known, model=model)
         solver.note(adapted.runs.tail(adapted.optimum.evaluations), adapted.optimum.evaluations)
         return replace(found, optimum=adapted.optimum, predicted=adapted.predicted)
@@ -187,7 +227,7 @@ def _solved_front(
 ) -> Optimized:
     goal, space, predicted = found.goal, solver.file.space, {}
     if found.route == "direct":
-        budget = budget or effort(solver.simulator.cost, space, planned_front(space, goal))
+        budget = budget or effort(solver.simulator.cost, space, goal, planned_front(space, goal))
         with progress_bar("Searching", budget or planned_front(space, goal), solver.campaign.progress) as advance:
             solver.note(search_front(solver, space, goal, seed, advance, budget), 0)
     else:

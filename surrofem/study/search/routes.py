@@ -7,9 +7,10 @@ from surrofem.optimize.search import planned_evaluations
 from surrofem.optimize.spec import OptimizeSpec
 
 CONFIRMATIONS = 10  # solver runs for a given model's optimum, unless there is a budget
-DIRECT_SHARE = 0.03  # of a full direct search: from this budget up, a cheap solver is searched directly
-SAMPLES_PER_RUN = 16  # so many samples of scatter are allowed for each run of a full search
-LEAST_RUNS_PER_FACTOR = 500
+LEAST_RUNS_PER_FACTOR = 500  # of a direct search without a budget
+PATIENCE_S = 10  # a direct search without a budget is cut to about this, down to its least runs
+FITTING_S = 0.5  # what an adaptive search spends on its models for each run
+WORTH_SKIPPING_S = 2
 
 
 def is_cheap(cost: Cost, goal: OptimizeSpec) -> bool:
@@ -23,17 +24,29 @@ def choose_route(cost: Cost, space: Space, goal: OptimizeSpec, given_model: bool
     left = None if goal.budget is None else goal.budget - (goal.baseline is not None)
     if given_model:
         return "confirmed", left or (usual if pareto else CONFIRMATIONS)
-    full = planned_front(space, goal) if pareto else planned_evaluations(space)
-    ample = max(DIRECT_SHARE * full, min(full, 4 * usual))
-    if cheap and (left is None or left >= ample or goal.method != "auto"):
-        return "direct", left
     if goal.method != "auto":
-        return "direct", left or usual
-    # Fitting costs more than a cheap solver's runs, and gains little beyond twice the usual number.
-    return "adaptive", min(left or usual, 2 * usual) if cheap else left or usual
+        return "direct", left if cheap else left or usual
+    if not cheap:
+        return "adaptive", left or usual
+    # Fitting gains little beyond twice the usual runs, and a direct search finds little in under four times as many.
+    full, few = _full(space, goal), min(left or 2 * usual, 2 * usual)
+    runs, seconds = min(full, left or effort(cost, space, goal, full) or full), cost.seconds(goal.names)
+    quicker = goal.cheap or runs * seconds <= few * (FITTING_S + cost.seconds(cost.dear))
+    return ("direct", left) if runs >= min(full, 4 * usual) and quicker else ("adaptive", few)
 
 
-def effort(cost: Cost, space: Space, full: int) -> int | None:
-    """The runs of a search without a budget, if fewer than `full` because each is made of many samples."""
-    runs = max(full * SAMPLES_PER_RUN // cost.samples, LEAST_RUNS_PER_FACTOR * len(space))
+def effort(cost: Cost, space: Space, goal: OptimizeSpec, full: int) -> int | None:
+    """The runs of a direct search without a budget, if `full` would take too long."""
+    runs = max(int(PATIENCE_S / max(cost.seconds(goal.names), 1e-12)), LEAST_RUNS_PER_FACTOR * len(space))
     return runs if runs < full else None
+
+
+def worth_skipping(cost: Cost, space: Space, goal: OptimizeSpec) -> bool:
+    """Whether a direct search gains much by leaving out the responses that its goal does not name."""
+    full = _full(space, goal)
+    runs = min(full, goal.budget or effort(cost, space, goal, full) or full)
+    return runs * (cost.seconds(cost.dear) - cost.seconds(goal.names)) > WORTH_SKIPPING_S
+
+
+def _full(space: Space, goal: OptimizeSpec) -> int:
+    return planned_front(space, goal) if goal.combine == "pareto" else planned_evaluations(space)

@@ -1,0 +1,141 @@
+"""Searching until the optimum passes its simulator's release checks, and a closer look."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from surrofem.core.expression import Constraint
+from surrofem.core.names import RESERVED
+from surrofem.core.protocols import MOST_SWING, SAFE, SWING, Simulator
+from surrofem.core.wording import percent
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import COST, VIOLATION, ranking
+from surrofem.optimize.record import Optimum
+from surrofem.optimize.search import best_of
+from surrofem.optimize.spec import OptimizeSpec
+from surrofem.study.search.counted_solver import CheckedCampaign, CountedSolver
+from surrofem.study.search.routes import worth_skipping
+
+MOST_SEARCHES = 6
+MOVED = 0.05  # of a response, by a finer simulator
+FAILURES = 100  # expected among the fresh samples of a layout that just meets its probability
+FRESH_SAMPLES = (4096, 2**20)
+OVERWIDENING = 1.04
+_HOLDING, _STEADY = Constraint(f"{SAFE} >= 0"), Constraint(f"{SWING} <= {MOST_SWING}")
+
+Search = Callable[[CountedSolver, OptimizeSpec, bool], tuple[Optimum, pd.DataFrame | None]]
+"""Gives an optimum and any front. The flag says whether the study's models answer for this solver."""
+
+
+class Released(NamedTuple):
+    """`passed` has the candidates that meet everything, best first, as `simulator` solves them."""
+
+    optimum: Optimum
+    passed: pd.DataFrame
+    simulator: Simulator
+    notes: list[str]
+
+
+def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, seed: int, search: Search) -> Released:
+    """A search that is found wanting is made again: wary of cancellation, on a finer simulator, or with wider scatter.
+
+    Wider scatter lets the search's few samples stand for a probability that they cannot resolve.
+    """
+    space, simulator, widening, notes = solver.file.space, solver.simulator, 1.0, []
+    assert (release := simulator.release) is not None
+    watched = release.watched(set().union(*(aim.names for aim, _ in goal.aims)))
+    strict, known = goal.restricted(_HOLDING, _STEADY), solver.solved
+    lean = direct and worth_skipping(simulator.cost, space, goal)
+    dear = set(watched) & set(simulator.cost.dear)
+    wary = not (direct and dear and goal.budget is None and goal.combine != "pareto")
+    for left in range(MOST_SEARCHES - 1, -1, -1):
+        same = simulator is solver.simulator and widening == 1
+        searched = release.for_search(goal.names if lean else None, widening) if lean or widening > 1 else simulator
+        with solver.campaign.beside(searched) as campaign:
+            checking = CheckedCampaign(campaign, watched if wary else (), direct)
+            own = CountedSolver(solver.file, checking, goal, checking.checked(known) if same else None)
+            optimum, front = search(own, strict if direct else goal.restricted(_HOLDING), same)
+        if not direct and front is None:
+            optimum = replace(best_of(own.solved, space, strict), history=optimum.history)
+        listed = [pd.DataFrame([optimum.best]), optimum.leaders if front is None else front]
+        points = checking.rounded(pd.concat([one[list(space)] for one in listed if len(one)])).drop_duplicates()
+        own.check()
+        if searched is solver.simulator and own.solved is not None:
+            solver.note(own.solved.drop(columns=[SAFE, SWING]), 0, only_new=True)
+        solver.runs += own.runs
+        table = release.checked(_solved(simulator, points), watched)
+        if simulator is solver.simulator:
+            solver.note(table.drop(columns=[SAFE, SWING]), 0, only_new=True)
+        if not wary and table[SWING].iloc[0] > MOST_SWING and optimum.feasible:
+            wary = True
+            continue
+        doubted, needed, count = table, _needed_probability(goal, simulator, table), 0
+        if needed and release.resamples:
+            count = int(np.clip(round(FAILURES / max(1 - needed, 1e-12)), *FRESH_SAMPLES))
+            table = release.resampled(table, count, seed + left)
+            shares = table[list(simulator.probabilities)]
+            doubted = table.assign(**(shares - 2 * np.sqrt(shares * (1 - shares) / count)).to_dict("series"))
+        merit = Judge(strict)(doubted)
+        if left and count and optimum.feasible and merit[0, VIOLATION] > 0:
+            got = min(doubted[name].iloc[0] for name in simulator.probabilities if name in goal.names)
+            widening *= OVERWIDENING * max(1, _sigmas(needed) / _sigmas(got))
+            continue
+        order = ranking(merit)
+        best = table.iloc[order[:1]]
+        if merit[order[0], VIOLATION] > 0 or (finer := release.finer()) is None:
+            break
+        name, moved = _most_moved(best, finer, goal, list(space))
+        if moved <= MOVED:
+            notes.append(f"More steps move {name} by {percent(moved)}." if name else "")
+            break
+        again = "so the search was made again with them" if left else "so the layout is not released"
+        notes.append(f"More steps moved {name} by {percent(moved)}, {again}.")
+        merit[:] = np.inf
+        assert finer.release is not None
+        simulator, release = (finer, finer.release) if left else (simulator, release)
+    row = {str(name): value for name, value in best.to_dict("records")[0].items()}
+    if row["status"] == "ok":
+        notes = [*release.account(row, watched), *notes, *[f"Probabilities are of {count:,} fresh samples."] * (count > 0)]
+    order = order[merit[order, VIOLATION] == 0]
+    passed = table.iloc[order].drop(columns=[SAFE, SWING]).reset_index(drop=True)
+    leaders = passed.drop(columns=list(RESERVED), errors="ignore").rename(columns={"objective": "objective (as evaluated)"})
+    leaders.insert(0, "objective", goal.sign * merit[order, COST])
+    values = {name: value for name, value in row.items() if name not in (*RESERVED, SAFE, SWING)}
+    optimum = replace(optimum, best=values, feasible=bool(len(passed)), leaders=leaders)
+    return Released(optimum, passed, simulator, [note for note in notes if note])
+
+
+def _solved(simulator: Simulator, points: pd.DataFrame) -> pd.DataFrame:
+    points = points.reset_index(drop=True)
+    return pd.concat([points, simulator.simulate(points).table], axis=1)
+
+
+def _needed_probability(goal: OptimizeSpec, simulator: Simulator, table: pd.DataFrame) -> float:
+    """The least probability that meets the constraints on probabilities at the first row; 0 if they ask for none."""
+    limits = [one for one in goal.subject_to if one.names & set(simulator.probabilities)]
+    tried = 1 - np.logspace(0, -9, 901)
+    values = {**table.iloc[0].to_dict(), **dict.fromkeys(simulator.probabilities, tried)}
+    met = np.all([np.ones(len(tried), bool), *(one.margin(values) >= 0 for one in limits)], axis=0)
+    return float(tried[met.argmax() if met.any() else -1])
+
+
+def _sigmas(probability: float) -> float:
+    return NormalDist().inv_cdf(min(max(probability, 0.7), 1 - 1e-9))
+
+
+def _most_moved(best: pd.DataFrame, finer: Simulator, goal: OptimizeSpec, factors: list[str]) -> tuple[str, float]:
+    """The response of the goal that `finer` moves most, and by what share. All of it, if the point then fails."""
+    assert finer.release is not None
+    chances = best[list(finer.probabilities)].iloc[0].to_dict()
+    names = sorted(goal.names - {*factors, *chances})
+    closer = _solved(finer.release.for_search(names, 1), best[factors]).assign(**chances)
+    if closer["status"].iloc[0] != "ok":  # such as a pad on a sliver that only the finer cut removes
+        return "the verdict", 1.0
+    before, after = (one[names].to_numpy(float)[0] for one in (best, closer))
+    moves = dict(zip(names, np.abs(after - before) / np.maximum(np.abs(before), 1e-9), strict=True))
+    moves |= {} if closer["holds"].iloc[0] else {"the verdict": 1.0}
+    return max(moves.items(), key=lambda move: move[1], default=("", 0.0))
