@@ -87,8 +87,8 @@ class Release(Protocol):
     def for_search(self, needed: Collection[str] | None, widening: float) -> "Simulator":
         """The simulator with its scatter so many times as wide. It may leave out responses that are not `needed`."""
 
-    def finer(self) -> "Simulator | None":
-        """The same simulator with more steps, if it can have them."""
+    def finer(self, values: Mapping[str, Any]) -> "Simulator | None":
+        """The same simulator with more steps, if it can have them at this point."""
 
     def account(self, row: dict[str, Any], watched: Collection[str]) -> list[str]:
         """Sentences on how a checked row fared."""

@@ -16,10 +16,10 @@ from surrofem.core.fields import FieldLayout, Reduction
 from surrofem.core.protocols import Cost, Outcome
 from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.answers.release import FixtureRelease
-from surrofem.fem.cost import cost_of
 from surrofem.fem.answers.scatter import probabilities
 from surrofem.fem.contact import problems
 from surrofem.fem.contact.margins import holds
+from surrofem.fem.cost import cost_of
 from surrofem.fem.mesh.mesh_file import with_cells
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Layout, Solution
@@ -29,6 +29,7 @@ from surrofem.fem.spec.geometry import Geometry, geometry_at, geometry_factors
 from surrofem.fem.spec.loading import Loading, loading_at
 from surrofem.fem.spec.rules import loading_rules
 from surrofem.fem.spec.strain import TOO_LARGE, nominal_strain, overstrained, strain_factors, strain_message
+from surrofem.fem.steps import with_twice_the_steps
 
 REDUCTIONS = {
     "max_deformation_um": Reduction("displacement_um", "max_norm"),
@@ -76,6 +77,18 @@ class FixtureSimulator:
     @property
     def release(self) -> FixtureRelease | None:
         return FixtureRelease(self) if self.spec.release_checks else None
+
+    def finer(self, values: Mapping[str, Any]) -> "FixtureSimulator | None":
+        """The same fixture with twice the steps; None if no cut can take more in the layout `values`."""
+        if (spec := with_twice_the_steps(self.spec)) is None:
+            return None
+        finer = FixtureSimulator(spec)
+        finer.workers = self.workers
+        try:
+            finer.solver(values)
+        except InputError:
+            return None
+        return finer
 
     def variant(self, scatter: ScatterSpec | None, peak: bool) -> "FixtureSimulator":
         """The same fixture with other scatter. It shares the meshes and tables."""

@@ -183,12 +183,16 @@ class Study:
         with blame(self.file.path):
             return self.fixture.assess(solution, estimate_error, self.space)
 
-    def _in_full(self, best: Mapping[str, Any]) -> dict[str, Any]:
+    def _in_full(self, best: Mapping[str, Any], solved_by: Any) -> dict[str, Any]:
         """The `solution` and `assessment` of an optimum, if it is a fixture's layout."""
         if not isinstance(self.file.simulator, FixtureSpec):
             return {}
-        solution = self.solve({name: best[name] for name in self.space})
-        return {"solution": solution, "assessment": None if solution.reason else self.assess(solution)}
+        fixture: FixtureSimulator = solved_by or self.fixture
+        with blame(self.file.path):
+            solution = fixture.solve(self.file.point({name: best[name] for name in self.space}))
+            fresh = {name: best[name] for name in fixture.probabilities if name in best}
+            solution = replace(solution, responses={**solution.responses, **fresh})
+            return {"solution": solution, "assessment": None if solution.reason else fixture.assess(solution)}
 
     def dataset(self, seed: int = DEFAULT_SEED) -> "Dataset":
         """The runs that `[data]` names. The `seed` matters only to those sampled from a network."""

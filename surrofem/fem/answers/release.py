@@ -9,10 +9,10 @@ import pandas as pd
 
 from surrofem.core.factors import Factor, Space
 from surrofem.core.protocols import MOST_SWING, SAFE, SWING, Simulator
-from surrofem.fem.solver import Solver
-from surrofem.fem.spec.fixture import FixtureSpec, ScatterSpec
 from surrofem.core.wording import number, percent
 from surrofem.fem.answers.scatter import fresh_probabilities
+from surrofem.fem.solver import Solver
+from surrofem.fem.spec.fixture import FixtureSpec, ScatterSpec
 from surrofem.fem.spec.geometry import names_in
 from surrofem.fem.spec.loading import loading_at
 
@@ -31,6 +31,7 @@ class Fixture(Protocol):
 
     def solver(self, values: Mapping[str, Any]) -> Solver: ...
     def groups(self, points: pd.DataFrame, rows: np.ndarray) -> Iterator[tuple[dict[str, float], np.ndarray]]: ...
+    def finer(self, values: Mapping[str, Any]) -> Simulator | None: ...
     def variant(self, scatter: ScatterSpec | None, peak: bool) -> Simulator: ...
 
 
@@ -112,8 +113,8 @@ class FixtureRelease:
             scatter = scatter.model_copy(update={key: one * widening for key, one in deviations.items()})
         return self._simulator.variant(scatter, needed is None or _DEFORMATIONS[0] in needed)
 
-    def finer(self) -> Simulator | None:
-        return None
+    def finer(self, values: Mapping[str, Any]) -> Simulator | None:
+        return self._simulator.finer(values) if "steps" in self._checks else None
 
     def account(self, row: dict[str, Any], watched: Collection[str]) -> list[str]:
         said = []

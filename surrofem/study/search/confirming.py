@@ -39,7 +39,10 @@ def confirm_optimum(
     While the optimum proves infeasible, the model is shifted by its error there, and searched again.
     """
     space, end = solver.file.space, solver.runs + budget
-    shifted = [*model.responses, *[SAFE] * (SAFE in goal.names and bool({*model.responses} & {*solver.simulator.margins}))]
+    shifted = [
+        *model.responses,
+        *[SAFE] * (SAFE in goal.names and bool({*model.responses} & {*solver.simulator.margins})),
+    ]
     shift, shunned = pd.Series(0.0, shifted), np.empty((0, len(space)))
     widths = np.array([1 if one.categorical else np.ptp(one.bounds) or 1 for one in space.values()])
 

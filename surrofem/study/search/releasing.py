@@ -22,6 +22,7 @@ from surrofem.study.search.routes import worth_skipping
 
 MOST_SEARCHES = 6
 MOVED = 0.05  # of a response, by a finer simulator
+NEGLIGIBLE = 0.01  # a smaller response is compared as if it were this large
 FAILURES = 100  # expected among the fresh samples of a layout that just meets its probability
 FRESH_SAMPLES = (4096, 2**20)
 OVERWIDENING = 1.04
@@ -46,7 +47,8 @@ def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, see
     Wider scatter lets the search's few samples stand for a probability that they cannot resolve.
     """
     space, simulator, widening, notes = solver.file.space, solver.simulator, 1.0, []
-    assert (release := simulator.release) is not None
+    release = simulator.release
+    assert release is not None
     watched = release.watched(set().union(*(aim.names for aim, _ in goal.aims)))
     strict, known = goal.restricted(_HOLDING, _STEADY), solver.solved
     lean = direct and worth_skipping(simulator.cost, space, goal)
@@ -86,27 +88,32 @@ def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, see
             continue
         order = ranking(merit)
         best = table.iloc[order[:1]]
-        if merit[order[0], VIOLATION] > 0 or (finer := release.finer()) is None:
+        row = {str(name): value for name, value in best.to_dict("records")[0].items()}
+        if merit[order[0], VIOLATION] > 0 or (finer := release.finer(row)) is None:
             break
         name, moved = _most_moved(best, finer, goal, list(space))
         if moved <= MOVED:
-            notes.append(f"More steps move {name} by {percent(moved)}." if name else "")
+            notes += [f"Twice the steps move {name} by {percent(moved)}, and nothing in the goal by more."] * bool(name)
             break
         again = "so the search was made again with them" if left else "so the layout is not released"
-        notes.append(f"More steps moved {name} by {percent(moved)}, {again}.")
+        notes.append(f"Twice the steps moved {name} by {percent(moved)}, {again}.")
         merit[:] = np.inf
         assert finer.release is not None
         simulator, release = (finer, finer.release) if left else (simulator, release)
-    row = {str(name): value for name, value in best.to_dict("records")[0].items()}
     if row["status"] == "ok":
-        notes = [*release.account(row, watched), *notes, *[f"Probabilities are of {count:,} fresh samples."] * (count > 0)]
+        notes = [
+            *release.account(row, watched),
+            *notes,
+            *[f"Probabilities are of {count:,} fresh samples."] * (count > 0),
+        ]
     order = order[merit[order, VIOLATION] == 0]
     passed = table.iloc[order].drop(columns=[SAFE, SWING]).reset_index(drop=True)
-    leaders = passed.drop(columns=list(RESERVED), errors="ignore").rename(columns={"objective": "objective (as evaluated)"})
+    leaders = passed.drop(columns=list(RESERVED), errors="ignore")
+    leaders = leaders.rename(columns={"objective": "objective (as evaluated)"})
     leaders.insert(0, "objective", goal.sign * merit[order, COST])
     values = {name: value for name, value in row.items() if name not in (*RESERVED, SAFE, SWING)}
     optimum = replace(optimum, best=values, feasible=bool(len(passed)), leaders=leaders)
-    return Released(optimum, passed, simulator, [note for note in notes if note])
+    return Released(optimum, passed, simulator, notes)
 
 
 def _solved(simulator: Simulator, points: pd.DataFrame) -> pd.DataFrame:
@@ -136,6 +143,6 @@ def _most_moved(best: pd.DataFrame, finer: Simulator, goal: OptimizeSpec, factor
     if closer["status"].iloc[0] != "ok":  # such as a pad on a sliver that only the finer cut removes
         return "the verdict", 1.0
     before, after = (one[names].to_numpy(float)[0] for one in (best, closer))
-    moves = dict(zip(names, np.abs(after - before) / np.maximum(np.abs(before), 1e-9), strict=True))
+    moves = dict(zip(names, np.abs(after - before) / np.maximum(np.abs(before), NEGLIGIBLE), strict=True))
     moves |= {} if closer["holds"].iloc[0] else {"the verdict": 1.0}
     return max(moves.items(), key=lambda move: move[1], default=("", 0.0))
