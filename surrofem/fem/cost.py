@@ -5,10 +5,10 @@ from surrofem.fem.model import Model
 from surrofem.fem.spec.fixture import FixtureSpec
 
 SETUP_S = 1e-5  # for each unknown and stage
-BALANCE_S = 2e-9  # for each state and pair of channels
+BALANCE_S = 4e-9  # for each state and pair of channels
 LAW_TIMES = 8  # as much, where contacts may open or slide
-PEAK_S = 1e-9  # for each state, channel and root of the unknowns
-SAMPLE_S = 1e-9  # for each state, channel and sample that is superposed
+PEAK_S = 2e-9  # for each state, channel and root of the unknowns
+SAMPLE_S = 4e-9  # for each state, channel and sample that is superposed
 
 
 def cost_of(spec: FixtureSpec, model: Model | None) -> Cost:
@@ -22,4 +22,5 @@ def cost_of(spec: FixtureSpec, model: Model | None) -> Cost:
     if scatter := spec.scatter:
         solves = scatter.samples if scatter.position else 1 + len(spec.clamps)
         dear |= dict.fromkeys(spec.chances, (solves * run + SAMPLE_S * size * scatter.samples) / len(spec.chances))
+    run *= 1 + 2 * len(spec.clamps) * ("safety" in spec.release_checks)  # a search solves these load cases too
     return Cost(True, True, SETUP_S * unknowns * model.machining.stages, run, dear)

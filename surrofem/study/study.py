@@ -192,7 +192,8 @@ class Study:
             solution = fixture.solve(self.file.point({name: best[name] for name in self.space}))
             fresh = {name: best[name] for name in fixture.probabilities if name in best}
             solution = replace(solution, responses={**solution.responses, **fresh})
-            return {"solution": solution, "assessment": None if solution.reason else fixture.assess(solution)}
+            assessment = None if solution.reason else fixture.assess(solution, True, self.space)
+        return {"solution": solution, "assessment": assessment}
 
     def dataset(self, seed: int = DEFAULT_SEED) -> "Dataset":
         """The runs that `[data]` names. The `seed` matters only to those sampled from a network."""

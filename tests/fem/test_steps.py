@@ -6,7 +6,6 @@ import pytest
 from surrofem.core.factors import Space
 from surrofem.fem.answers.convergence import mesh_error, step_error
 from surrofem.fem.defaults import settled_simulator
-from surrofem.fem.steps import with_twice_the_steps
 from tests.fem.studies import block, simulator
 
 CUTTER = {"diameter": 16, "teeth": 3, "feed_per_tooth": 0.02, "milling": "down", "kt": 700, "kr": 200, "angles": 4}
@@ -39,10 +38,10 @@ def test_a_cut_that_runs_out_converges_and_keeps_its_force_and_moment(kind):
 
 
 def test_twice_the_steps_where_the_loads_and_the_mesh_allow():
-    fixture = with_twice_the_steps(simulator(block()), {})
+    fixture = simulator(block()).finer({})
     assert fixture.solve({}).responses == simulator(block(cut={"steps": 4})).solve({}).responses
-    assert with_twice_the_steps(fixture, {}) is None
-    assert with_twice_the_steps(simulator(block(cut={"force": None, "forces": [[1, 2], [3, 4]]})), {}) is None
+    assert fixture.finer({}) is None
+    assert simulator(block(cut={"force": None, "forces": [[1, 2], [3, 4]]})).finer({}) is None
 
 
 def settled(study):

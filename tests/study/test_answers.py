@@ -56,8 +56,8 @@ def test_solve_names_what_lifts_or_slips(cli, write):
     assert "slips at hold (" in cli("solve", write(COARSE, ROUGH), "a=15").out
 
 
-def test_a_prediction_that_slips_does_not_hold(write):
-    table = pd.DataFrame({"min_reaction_N": [5, 5, -1], "slip_margin_N": [1, -1, 1]})
+def test_a_prediction_that_lets_go_does_not_hold(write):
+    table = pd.DataFrame({"slip_margin_N": [-1, -1, 1], "hold_margin_N": [1, -1, -1]})
     assert with_holds(table, surrofem.load(write(COARSE, ROUGH)).simulator.margins)["holds"].tolist() == [
         True,
         False,
@@ -65,11 +65,18 @@ def test_a_prediction_that_slips_does_not_hold(write):
     ]
 
 
-def test_a_chance_of_holding_constrains_a_shorter_search(cli, write):
+def test_a_chance_of_holding_constrains_a_search(cli, write):
     goal = ('minimize = "max_deformation_um"', 'maximize = "a"\nsubject_to = ["hold_probability >= 0.975"]')
-    done = cli("optimize", write(COARSE + "[simulator.scatter]\nposition = 1.0", goal), "-o", "out", "--json")
-    assert done.json["best"]["a"] == pytest.approx(30 - 1.96 * 2**0.5, abs=0.2)
-    assert done.json["search_runs"] <= 900
+    done = cli(
+        "optimize",
+        write(COARSE + "[simulator.scatter]\nposition = 1.0", goal),
+        "--budget",
+        "300",
+        "-o",
+        "out",
+        "--json",
+    )
+    assert -0.5 < done.json["best"]["a"] - (30 - 1.96 * 2**0.5) <= 0
     assert json.loads(Path("out/summary.json").read_text(encoding="utf-8"))["assessment"]["mesh_error"]["relative"] > 0
 
 

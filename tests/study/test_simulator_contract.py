@@ -64,7 +64,7 @@ def outcome(study):
 def test_it_has_every_member_of_the_protocol(study):
     simulator = study.simulator
     assert not [name for name in vars(Simulator) if not name.startswith("_") and not hasattr(simulator, name)]
-    assert isinstance(simulator.cost, Cost) and simulator.cost.samples >= 1
+    assert isinstance(simulator.cost, Cost) and simulator.cost.seconds(simulator.responses) >= 0
     assert {*simulator.margins, *simulator.probabilities} <= set(simulator.responses)
     assert set(simulator.grouping) <= set(study.space)
     assert simulator.prepare(4) >= 1
