@@ -21,6 +21,7 @@ def cost_of(spec: FixtureSpec, model: Model | None) -> Cost:
     dear = {"max_deformation_um": PEAK_S * size * unknowns**0.5}
     if scatter := spec.scatter:
         solves = scatter.samples if scatter.position else 1 + len(spec.clamps)
+        solves += 0 if spec.determinate else scatter.samples // 4  # those that open or slide
         dear |= dict.fromkeys(spec.chances, (solves * run + SAMPLE_S * size * scatter.samples) / len(spec.chances))
     run *= 1 + 2 * len(spec.clamps) * ("safety" in spec.release_checks)  # a search solves these load cases too
     return Cost(True, True, SETUP_S * unknowns * model.machining.stages, run, dear)
