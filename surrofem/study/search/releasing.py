@@ -60,7 +60,9 @@ def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, see
         with solver.campaign.beside(searched) as campaign:
             checking = CheckedCampaign(campaign, watched if wary else (), direct)
             own = CountedSolver(solver.file, checking, goal, checking.checked(known) if same else None)
-            optimum, front = search(own, strict if direct else goal.restricted(_HOLDING), same)
+            # A swing is hard to learn, so adaptive search leaves it to the choice among the runs.
+            sought = strict if direct or goal.combine == "pareto" else goal.restricted(_HOLDING)
+            optimum, front = search(own, sought, same)
         if not direct and front is None:
             optimum = replace(best_of(own.solved, space, strict), history=optimum.history)
         listed = [pd.DataFrame([optimum.best]), optimum.leaders if front is None else front]
