@@ -13,6 +13,7 @@ from scipy.optimize import Bounds, LinearConstraint, linprog, milp
 from surrofem.core.schema import parse
 from surrofem.fem.contact import problems
 from surrofem.fem.elastic.elasticity import rigid_motions
+from surrofem.fem.kernel.history import REACH
 from surrofem.fem.model import Model
 from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.solver import Solver
@@ -149,7 +150,7 @@ class Statics:
         reserve = ways + friction[:, None] * ((contact[channel, None] == contact) & (direction == 0))
         constant, eye = friction * given[contact[channel]] / force, np.eye(len(channel))
         flexibility = (yields @ pads.T + np.diag(compliance)) * force / length
-        rigid, reach = pads @ self.motions, min(MOST_MOVEMENT, 1000 * self.model.mesh.extent / length)
+        rigid, reach = pads @ self.motions, min(MOST_MOVEMENT, 1000 * REACH * self.model.mesh.extent / length)
         matrix = sp.block_array(
             [
                 [sp.coo_array(flexibility), rigid, -ways.T, None],

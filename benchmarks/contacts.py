@@ -53,7 +53,7 @@ The checks use the mesh's stiffness and the pads' weights, and no code of the co
 - **Where it lets go,** a linear programme looks for any balance within the friction cones in the first state that
   fails. If there is none, that is a proof. If there is one, a mixed-integer programme searches all combinations of
   open, stuck and sliding pads, with that state's flexibilities and the slides so far. It covers forces up to
-  {MOST_FORCE} times the sum of the loads, and movements up to the part's length or, if that is less,
+  {MOST_FORCE} times the sum of the loads, and movements up to a tenth of the part's length or, if that is less,
   {MOST_MOVEMENT:,} times what that sum does to the softest pad. A solution that it finds is one that we miss.
 
 {table(["Layouts", "Count", "Target"], [(name, f"{count:,}", target) for name, count, target in rows])}"""

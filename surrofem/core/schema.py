@@ -50,6 +50,18 @@ def _expression(value: Any, info: ValidationInfo) -> Expression:
     return Expression(value, (info.context or {}).get("names"))
 
 
+def _place(value: Any, info: ValidationInfo) -> Any:
+    if not isinstance(value, list | tuple):
+        return _expression(value, info)
+    if len(value) != 3:
+        raise InputError(f"expected a distance, or a point [x, y, z], not {value!r}.")
+    return tuple(_expression(one, info) for one in value)
+
+
+def _place_or_text(place: Any) -> Any:
+    return [_value_or_text(one) for one in place] if isinstance(place, tuple) else _value_or_text(place)
+
+
 def _constraint(value: Any, info: ValidationInfo) -> Constraint:
     if not isinstance(value, str):
         raise InputError(f'expected an inequality in quotes, such as "x <= 10", not {value!r}.')
@@ -61,6 +73,8 @@ def _value_or_text(expression: Expression) -> Any:
 
 
 Number = Annotated[Expression, PlainValidator(_expression), PlainSerializer(_value_or_text)]
+Place = Annotated[Any, PlainValidator(_place), PlainSerializer(_place_or_text)]
+"""A `Number`, or a tuple of three."""
 Inequality = Annotated[
     Constraint, PlainValidator(_constraint), PlainSerializer(lambda parsed: parsed.text, return_type=str)
 ]

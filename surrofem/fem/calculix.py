@@ -14,7 +14,7 @@ from surrofem.fem.contact import problems
 from surrofem.fem.contact.margins import margins
 from surrofem.fem.elastic.elasticity import rigid_motions
 from surrofem.fem.solution import Layout
-from surrofem.fem.solver import Solver
+from surrofem.fem.solver import single_use_solver
 
 _RIGID = 1e12  # a rigid locator's spring, in units of Young's modulus x thickness
 _NEGLIGIBLE = 1e-12  # of a coefficient in an equation
@@ -59,7 +59,7 @@ def read_calculix(layout: Layout, dat: str) -> CalculixResult:
     displacements = 1000 * moved[:, :, 1 : 1 + model.mesh.nodes.shape[1]] * live[:, :, None]
     normal, shear = channels.totals(np.hstack([pushed[:, :, 1], layout.loading.clamp_force.repeat(states, axis=0)]))
     surface = [
-        abs(field[state.front.surface_node] @ state.front.across)
+        np.abs(field[state.front.surface_nodes] @ state.front.across).max()
         for field, state in zip(displacements, model.states, strict=True)
         if state.front is not None
     ]
@@ -76,11 +76,11 @@ def read_calculix(layout: Layout, dat: str) -> CalculixResult:
 
 def _pad_loads(layout: Layout) -> sp.csc_array:
     """Each channel's unit force as nodal loads, (unknowns, channels)."""
-    model, pads = layout.model, layout.model.pads(layout.loading)
-    if pads.problem[0] != problems.OK:
-        raise _invalid(layout, pads.problem[0])
-    loads = model.track_loads @ pads.as_matrix(model.track_loads.shape[1])
-    if np.linalg.matrix_rank(loads[:, : model.channels.on_locators].T @ rigid_motions(model.mesh), tol=1e-9) < 3:
+    loads, problem = layout.model.pad_loads(layout.loading)
+    if problem[0] != problems.OK:
+        raise _invalid(layout, problem[0])
+    resultants = loads[:, : layout.model.channels.on_locators].T @ rigid_motions(layout.model.mesh)
+    if np.linalg.matrix_rank(resultants, tol=1e-9) < resultants.shape[1]:
         raise _invalid(layout, problems.FREE)
     return loads
 
@@ -90,7 +90,7 @@ def _movement(layout: Layout) -> np.ndarray:
     model, channels = layout.model, layout.model.channels
     if channels.determinate:
         return np.zeros((len(model.states), channels.supports))
-    solved = Solver(model, "back-substitution", 0).solve(layout.loading, fields=True)
+    solved = single_use_solver(model).solve(layout.loading, fields=True)
     if solved.problem[0] != problems.OK:
         raise _invalid(layout, solved.problem[0])
     movement = solved.arrays["movement"][0] / 1000
@@ -103,14 +103,19 @@ def _invalid(layout: Layout, problem: int) -> InputError:
 
 def _part(layout: Layout) -> Iterator[str]:
     mesh, part, nu = layout.model.mesh, layout.spec.part, layout.model.geometry.poisson_ratio
-    if nu <= -0.5:
+    if nu <= -0.5 and mesh.dimension == 2:
         raise InputError(f"simulator.part.poisson_ratio: a CalculiX deck needs a value above -0.5, not {nu:g}.")
     yield "** A fixture layout from surrofem, in mm, N and MPa: one linear step per state."
     yield "*NODE, NSET=PART"
-    yield from (f"{node},{_real(x)},{_real(y)}" for node, (x, y) in enumerate(mesh.nodes.tolist(), 1))
+    yield from (_row([node, *map(_real, place)]) for node, place in enumerate(mesh.nodes.tolist(), 1))
     yield f"*ELEMENT, TYPE={mesh.element.calculix_name}, ELSET=PART"
-    yield from (_row([cell, *nodes]) for cell, nodes in enumerate((mesh.cells + 1).tolist(), 1))
+    for cell, nodes in enumerate((mesh.cells + 1).tolist(), 1):  # a line holds 16 numbers
+        yield _row([cell, *nodes]) if len(nodes) < 16 else f"{_row([cell, *nodes[:15]])},\n{_row(nodes[15:])}"
     modulus = float(part.youngs_modulus(layout.values))
+    if mesh.dimension == 3:
+        yield from ("*MATERIAL, NAME=PART", "*ELASTIC", f"{_real(modulus)},{_real(nu)}")
+        yield "*SOLID SECTION, ELSET=PART, MATERIAL=PART"
+        return
     yield f"** Plane stress with E = {modulus:g} and v = {nu:g}, as the plane strain that equals it exactly:"
     yield "** E' = E (1 + 2v) / (1 + v)^2 and v' = v / (1 + v). Disregard the stress across the thickness."
     yield from ("*MATERIAL, NAME=PART", "*ELASTIC")
@@ -128,7 +133,7 @@ def _springs(layout: Layout, moves: np.ndarray) -> Iterator[str]:
     """
     mesh, loading, channels = layout.model.mesh, layout.loading, layout.model.channels
     yield "** A spring's seat moves, in x, by the mean displacement under its pad: inward for a normal spring, and"
-    yield "** along the inward normal turned clockwise for shear. Its force on the part is that in x at its ground."
+    yield "** along the face for shear. Its force on the part is that in x at its ground."
     yield "** The seat's movement leaves out where a clamp came to rest, and the shift by which a pad opens or slides."
     for index, compliance in enumerate(loading.compliance[0]):
         seat, ground, name = _node(layout, _SEAT, index), _node(layout, _GROUND, index), f"SPRING{index + 1}"
@@ -210,7 +215,7 @@ def _term(layout: Layout, unknown: int, value: float) -> str:
     return f"{node + 1},{axis + 1},{_real(value)}"
 
 
-def _row(numbers: Iterable[int]) -> str:
+def _row(numbers: Iterable[int | str]) -> str:
     return ",".join(map(str, numbers))
 
 

@@ -26,11 +26,11 @@ MOST_STEPS = 64  # of one cut
 
 def settled_simulator(spec: FixtureSpec, space: Space) -> FixtureSimulator:
     """The simulator, with a note on each default that was judged. It follows from the study file alone."""
-    simulator = FixtureSimulator(spec)
+    simulator = FixtureSimulator(spec, space=space)
     check_plausible(spec, space)
     open_mesh, notes = spec.mesh.model_fields_set <= {"element"}, []
     if steps := _first_steps(simulator.spec, space):
-        simulator = FixtureSimulator(spec := with_steps(spec, steps))
+        simulator = FixtureSimulator(spec := with_steps(spec, steps), space=space)
     simulator.check()
     if not (steps or open_mesh):
         return simulator
@@ -46,7 +46,7 @@ def settled_simulator(spec: FixtureSpec, space: Space) -> FixtureSimulator:
             spec = spec.model_copy(update={"mesh": spec.mesh.model_copy(update={"refine": Expression(refine)})})
         notes.append(note)
     if steps or spec.mesh.refine.text != simulator.spec.mesh.refine.text:
-        simulator = FixtureSimulator(spec)
+        simulator = FixtureSimulator(spec, space=space)
     simulator.notes = tuple(notes)
     return simulator
 

@@ -1,10 +1,12 @@
-"""A geometry made ready to solve: meshed, stepped through its cuts, with tracks for its contacts."""
+"""A geometry made ready to solve: meshed, stepped through its cuts, with tracks or faces for its contacts."""
 
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from surrofem.fem.contact.clearance import Barriers
+from surrofem.fem.contact.faces import Faces
 from surrofem.fem.contact.pads import Pads, place_pads
 from surrofem.fem.contact.problems import describe
 from surrofem.fem.contact.tracks import lay_tracks, with_shear
@@ -19,17 +21,19 @@ class Model:
     """Building one checks the geometry, and is cheap: nothing is assembled or factorised yet."""
 
     def __init__(self, geometry: Geometry) -> None:
-        self.geometry = geometry
+        self.geometry, self.channels = geometry, geometry.channels
         self.mesh = build_mesh(geometry)
         self.machining = plan_machining(self.mesh, geometry.cuts)
         self.states = self.machining.states
-        self.tracks, self.track_loads = lay_tracks(self.mesh, geometry.contacts, self.machining.uncut)
-        self.channels = geometry.channels
-        self.track_loads, self._shifts = with_shear(self.tracks, self.track_loads, self.channels)
-        self._barriers = Barriers(geometry, self.mesh.tolerance)
+        if self.mesh.dimension == 3:
+            self.faces = Faces(self.mesh, geometry, self.machining.uncut)
+        else:
+            self.tracks, loads = lay_tracks(self.mesh, geometry.contacts, self.machining.uncut)
+            self.track_loads, self._shifts = with_shear(self.tracks, loads, self.channels)
+            self._barriers = Barriers(geometry, self.mesh.tolerance)
 
     def pads(self, loading: Loading) -> Pads:
-        """The pad of each channel, as weights on the columns of `track_loads`."""
+        """In the plane, the pad of each channel, as weights on the columns of `track_loads`."""
         pads = place_pads(self.tracks, loading.at, loading.width)
         self._barriers.mark(loading.at, loading.width, pads.problem)
         if len(self.channels.contact) == loading.at.shape[1]:
@@ -37,11 +41,18 @@ class Model:
         first, span, weight = (np.take(array, self.channels.contact, axis=1) for array in pads[:3])
         return Pads(first + self._shifts, span, weight, pads.problem)
 
+    def pad_loads(self, loading: Loading) -> tuple[sp.csc_array, np.ndarray]:
+        """Each channel's unit force as nodal loads, (unknowns, layouts x channels); and each layout's problem."""
+        if self.mesh.dimension == 3:
+            patches = self.faces.place(loading.at, loading.width)
+            return patches.loads(self.channels), patches.problem
+        pads = self.pads(loading)
+        return self.track_loads @ pads.as_matrix(self.track_loads.shape[1]), pads.problem
+
     def describe(self, problem: int) -> str:
         """Why a layout is invalid, in words."""
-        return describe(
-            int(problem), [one.name for one in self.geometry.contacts] + [one.name for one in self.geometry.zones]
-        )
+        names = [one.name for one in (*self.geometry.contacts, *self.geometry.zones)]
+        return describe(int(problem), names, "face" if self.mesh.dimension == 3 else "edge")
 
     @cached_property
     def elasticity(self) -> Elasticity:

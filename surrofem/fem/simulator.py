@@ -22,11 +22,15 @@ from surrofem.fem.contact.margins import holds
 from surrofem.fem.cost import cost_of
 from surrofem.fem.mesh.mesh_file import with_cells
 from surrofem.fem.model import Model
+from surrofem.fem.plane.solver import PlaneSolver
+from surrofem.fem.solid.solver import SolidSolver
 from surrofem.fem.solution import Layout, Solution
-from surrofem.fem.solver import Solved, Solver
+from surrofem.fem.solved import Solved
+from surrofem.fem.solver import Solver
 from surrofem.fem.spec.fixture import FixtureSpec, ScatterSpec
 from surrofem.fem.spec.geometry import Geometry, geometry_at, geometry_factors
 from surrofem.fem.spec.loading import Loading, loading_at
+from surrofem.fem.spec.plausible import TRIED, spanning_points
 from surrofem.fem.spec.rules import loading_rules
 from surrofem.fem.spec.strain import TOO_LARGE, nominal_strain, overstrained, strain_factors, strain_message
 from surrofem.fem.steps import with_twice_the_steps
@@ -49,9 +53,9 @@ class FixtureSimulator:
     noisy, declares_all = False, True
     notes: tuple[str, ...] = ()
 
-    def __init__(self, spec: FixtureSpec, peak: bool = True) -> None:
-        """Without `peak` there is no largest displacement, which is most of the work."""
-        self.spec, self._peak = with_cells(spec), peak
+    def __init__(self, spec: FixtureSpec, peak: bool = True, space: Space | None = None) -> None:
+        """Without `peak` there is no largest displacement, which is most of the work. `space` sizes a solid's table."""
+        self.spec, self._peak, self._space = with_cells(spec), peak, space
         self.responses = {name: unit for name, unit in spec.responses.items() if peak or name != "max_deformation_um"}
         self._reductions = {name: REDUCTIONS[name] for name in self.responses if name in REDUCTIONS}
         if not spec.determinate:  # `reaction_N` has the true reactions
@@ -68,7 +72,7 @@ class FixtureSimulator:
         self._strain_varies = bool(strain_factors(spec))  # if not, the study is checked as a whole
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FixtureSimulator, (self.spec, self._peak)
+        return FixtureSimulator, (self.spec, self._peak, self._space)
 
     @cached_property
     def cost(self) -> Cost:
@@ -82,7 +86,7 @@ class FixtureSimulator:
         """The same fixture with twice the steps; None if no cut can take more in the layout `values`."""
         if (spec := with_twice_the_steps(self.spec)) is None:
             return None
-        finer = FixtureSimulator(spec)
+        finer = FixtureSimulator(spec, space=self._space)
         finer.workers = self.workers
         try:
             finer.solver(values)
@@ -92,7 +96,7 @@ class FixtureSimulator:
 
     def variant(self, scatter: ScatterSpec | None, peak: bool) -> "FixtureSimulator":
         """The same fixture with other scatter. It shares the meshes and tables."""
-        other = FixtureSimulator(self.spec.model_copy(update={"scatter": scatter}), peak)
+        other = FixtureSimulator(self.spec.model_copy(update={"scatter": scatter}), peak, self._space)
         other._solvers, other._lock, other.workers = self._solvers, self._lock, self.workers
         return other
 
@@ -200,7 +204,9 @@ class FixtureSimulator:
         arrays = {name: array[0] for name, array in solved.arrays.items()}
         states = pd.Index([state.name for state in layout.model.states], name="state")
         names = [contact.name for contact in self.spec.contacts]
-        normal, shear = (pd.DataFrame(arrays[name], states, names) for name in ("normal", "shear"))
+        normal, shear = (
+            pd.DataFrame(one, states, names) for one in (arrays["normal"], _signed_or_size(arrays["shear"]))
+        )
         movement = arrays.get("movement", np.zeros((len(states), layout.model.channels.supports)))
         margin = pd.Series(arrays.get("hold_margin_N", arrays["min_reaction_N"].min(axis=1)), states)
         responses = {name: float(solved.responses[name][0]) for name in self.responses}
@@ -227,7 +233,7 @@ class FixtureSimulator:
     def _fields(self, solved: Solved) -> dict[str, np.ndarray]:
         if "displacement" not in (arrays := solved.arrays):
             return {}
-        fields = {"displacement_um": arrays["displacement"], "surface_um": arrays["surface"]}
+        fields = {"displacement_um": arrays["displacement"], "surface_um": arrays.get("gauges", arrays["surface"])}
         fields["reaction_N"] = arrays["normal"][:, :, : len(self.spec.locators)]
         return fields | {one.field: arrays[name] for name, one in self._reductions.items() if name in arrays}
 
@@ -244,13 +250,25 @@ class FixtureSimulator:
         """The solver of the geometry that these values give."""
         geometry, memory = geometry_at(self.spec, values), self.spec.memory_limit_gb * 1e9
         with self._lock:
-            solver = self._solvers.pop(geometry, None) or Solver(Model(geometry), self.spec.influence, memory)
+            solver = self._solvers.pop(geometry, None) or self._new_solver(Model(geometry), memory)
             while (
                 len(self._solvers) >= _MAX_GEOMETRIES_KEPT or sum(s.nbytes for s in self._solvers.values()) > memory / 4
             ):
                 del self._solvers[next(iter(self._solvers))]
             self._solvers[geometry] = solver
         return solver
+
+    def _new_solver(self, model: Model, memory: float) -> Solver:
+        if model.mesh.dimension == 2:
+            return PlaneSolver(model, self.spec.influence, memory)
+        bounds = loading_at(self.spec, spanning_points(self._space), TRIED) if self._space else None
+        return SolidSolver(
+            model, self.spec.influence, bounds, 4 * self.spec.scatter.position if self.spec.scatter else 0
+        )
+
+
+def _signed_or_size(shear: np.ndarray) -> np.ndarray:
+    return np.abs(shear) if np.iscomplexobj(shear) else shear
 
 
 def _spread(array: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

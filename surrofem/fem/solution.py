@@ -30,8 +30,8 @@ class Layout:
     loading: Loading
 
     def cut_force(self, state: State) -> np.ndarray:
-        """The cutter's Fx and Fy in N and its torque in N mm."""
-        loads = np.zeros(3)
+        """The cutter's force along each axis in N, and its torque in N mm."""
+        loads = np.zeros(self.spec.dimension + 1)
         if state.front is not None:
             loads[: self.loading.cut_force.shape[2]] = self.loading.cut_force[0, state.case]
         return loads

@@ -1,6 +1,8 @@
 """The results of a batch of layouts, put together from the tables of its states."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -8,10 +10,9 @@ import numpy as np
 from surrofem.fem.contact.margins import least_margins, margins
 from surrofem.fem.contact.pads import Pads
 from surrofem.fem.contact.problems import KINDS, OK, REDUNDANT
-from surrofem.fem.influence import Influence
 from surrofem.fem.kernel.equilibrium import balance, new_batch
 from surrofem.fem.kernel.history import follow
-from surrofem.fem.kernel.peak import extremes
+from surrofem.fem.kernel.table import Table
 from surrofem.fem.model import Model
 from surrofem.fem.spec.loading import Loading
 
@@ -24,7 +25,8 @@ class Solved:
 
     `arrays` are kept on request, each (layouts, states, ...):
 
-    - `normal` and `shear`, N by contact; and `surface`, um across the feed;
+    - `normal` and `shear`, N by contact;
+    - `surface`, um across the feed, which on a solid is the largest of its `gauges`;
     - `displacement`, um by node and axis, 0 at dead nodes;
     - with that, each kind of all-stuck margin by its response's name, N;
     - where contacts may move: `hold_margin_N`; and `movement`, um by support channel, which is a gap, or how far the
@@ -51,23 +53,34 @@ class Solved:
         shapes: dict[str, tuple[int, ...]] = {}
         if fields or not peak:
             shapes |= {"normal": (contacts,), "shear": (contacts,), "surface": ()}
+            shapes |= {"gauges": (model.machining.gauges,)} if model.mesh.dimension == 3 else {}
         if fields:
             shapes |= {"displacement": model.mesh.nodes.shape} | {name: one.shape[1:] for name, one in kinds.items()}
             shapes |= {HOLD: (), "movement": (channels.supports,)} if lawful else {}
         arrays = {name: np.empty((layouts, len(model.states), *shape)) for name, shape in shapes.items()}
+        if "shear" in arrays and 2 in channels.direction:
+            arrays["shear"] = np.empty(arrays["shear"].shape, dtype=complex)
         slack, slid = np.zeros((2, layouts, channels.supports))
         return cls(
             model, np.zeros(layouts, dtype=np.int64), responses, arrays, slack, slid, np.zeros(layouts, dtype=bool)
         )
 
-    def superpose(self, influence: Influence, pads: Pads, loading: Loading, rows: slice) -> None:
-        """Solve the table's states for some rows, and merge them in."""
-        table, channels, states = influence.table, self.model.channels, influence.state_numbers
-        scale, found, arrays = loading.scale, {}, {}
+    @property
+    def has_contact_results(self) -> bool:
+        """Whether `balance` finds the margins and the surface error. The plainest plane fixtures get them with the
+        peak.
+        """
+        return bool(self.arrays) or not self.model.channels.determinate or self.model.mesh.dimension == 3
 
-        def by_state(lanes: np.ndarray) -> np.ndarray:
-            return np.moveaxis(lanes, -1, 2).reshape(len(lanes), len(table.case), *lanes.shape[2:-1])[:, : len(states)]
+    @staticmethod
+    def by_state(lanes: np.ndarray, table: Table) -> np.ndarray:
+        """From (layouts, blocks, ..., 8) to (layouts, states, ...)."""
+        return np.moveaxis(lanes, -1, 2).reshape(len(lanes), len(table.case), *lanes.shape[2:-1])[:, : table.states]
 
+    def balance(self, table: Table, states: Sequence[int], pads: Pads, loading: Loading, rows: slice) -> np.ndarray:
+        """Find the contact forces of some rows in the table's states, and merge them in. Returns the amplitudes."""
+        channels, scale, found, arrays = self.model.channels, loading.scale, {}, {}
+        by_state = partial(self.by_state, table=table)
         batch, system = new_batch(table, pads, loading, channels.on_locators, self.slack[rows])
         amplitudes = batch.amplitudes
         if HOLD in self.responses:
@@ -84,16 +97,14 @@ class Solved:
         for row in np.flatnonzero((pads.problem % KINDS == REDUNDANT) & (pads.problem // KINDS >= channels.locators)):
             pads.problem[row] = REDUNDANT + KINDS * channels.contact[pads.problem[row] // KINDS]
         np.maximum(self.problem[rows], pads.problem, out=self.problem[rows])
-        if "max_deformation_um" in self.responses:
-            fields = np.zeros((len(scale) * ("displacement" in self.arrays), len(states), *table.fields.shape[1:]))
-            peak, error, least = extremes(table, pads, amplitudes, channels.locators, fields)
-            found |= {"max_deformation_um": peak * scale, "surface_error_um": error * scale, "min_reaction_N": least}
-            if len(fields):
-                in_order = np.take(fields.reshape(len(scale), len(states), -1), influence.regions.places, axis=2)
-                arrays["displacement"] = in_order * scale[:, None, None, None]
-        if self.arrays or not channels.determinate:
+        if self.has_contact_results:
             forces = channels.totals(by_state(batch.amplitudes[:, :, : len(channels.contact)]))
-            arrays["surface"] = by_state(amplitudes[:, :, -1]) * scale[:, None]
+            gauges = by_state(amplitudes[:, :, -table.gauges :]) * scale[:, None, None]
+            arrays["gauges"], arrays["surface"] = gauges, gauges[:, :, 0]
+            if table.gauges > 1:
+                arrays["surface"] = np.take_along_axis(gauges, np.abs(gauges).argmax(axis=2)[:, :, None], axis=2)[
+                    :, :, 0
+                ]
             found |= least_margins(channels, *forces, loading.friction)
             found["surface_error_um"] = np.abs(arrays["surface"]).max(axis=1)
             if "displacement" in self.arrays:
@@ -101,8 +112,13 @@ class Solved:
             if self.arrays and amplitudes is not batch.amplitudes:
                 forces = channels.totals(by_state(amplitudes[:, :, : len(channels.contact)]))
             arrays["normal"], arrays["shear"] = forces
-        for name, array in self.arrays.items():
-            array[rows, states[0] : states[-1] + 1] = arrays[name]
+        for name in self.arrays.keys() & arrays:
+            self.arrays[name][rows, states[0] : states[-1] + 1] = arrays[name]
+        self.merge(rows, found)
+        return amplitudes
+
+    def merge(self, rows: slice, found: dict[str, np.ndarray]) -> None:
+        """Keep the worse of each response."""
         for name, values in found.items():
             merge = np.maximum if name.endswith("_um") else np.minimum
             merge(self.responses[name][rows], values, out=self.responses[name][rows])

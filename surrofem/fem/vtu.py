@@ -33,11 +33,15 @@ def write_vtu_series(solution: Solution, folder: Path | str, force: bool = False
 
 
 def _write_state(path: Path, mesh: Mesh, live: np.ndarray, displacements_um: np.ndarray) -> None:
-    """The live cells and their nodes. Points and vectors get a zero z, because VTK's have three components."""
+    """The live cells and their nodes. In the plane, points and vectors get a zero z, because VTK's have three
+    components.
+    """
     import meshio
 
     nodes, cells = np.unique(mesh.cells[live], return_inverse=True)
-    points, moved = (np.pad(array[nodes], ((0, 0), (0, 1))) for array in (mesh.nodes, displacements_um))
+    points, moved = (
+        np.pad(array[nodes], ((0, 0), (0, 3 - mesh.dimension))) for array in (mesh.nodes, displacements_um)
+    )
     blocks = [(mesh.element.meshio_name, cells.reshape(-1, mesh.cells.shape[1]))]
     fields = {"displacement_mm": moved / 1000, "displacement_um": moved}
     meshio.Mesh(points, blocks, point_data=fields).write(path, file_format="vtu")

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from surrofem.core.schema import parse
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.spec.fixture import RESPONSES as UNITS
 from surrofem.fem.spec.fixture import FixtureSpec
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 RESPONSES = list(UNITS)
+PLANE_ELEMENTS = ["quad4", "quad8", "tri3", "tri6"]
 SOURCES = ["table", "back-substitution"]
 
 BOTTOM, TOP, LEFT, RIGHT = [[0, 0], [100, 0]], [[0, 40], [100, 40]], [[0, 0], [0, 40]], [[100, 0], [100, 40]]
@@ -109,3 +111,13 @@ def random_fixture(seed, element, locators, rows):
         ],
     }
     return study, pd.DataFrame(points)
+
+
+def square_mesh(element, columns, rows, mapping=lambda x, y: (x, y)):
+    """A grid on the unit square, with its corner nodes moved by `mapping`."""
+    places = np.array(mapping(*np.mgrid[: columns + 1, : rows + 1].reshape(2, -1) / [[columns], [rows]])).T
+    cells = (np.arange(columns)[:, None] * (rows + 1) + np.arange(rows)).reshape(-1, 1) + np.array(
+        [0, rows + 1, rows + 2, 1]
+    )
+    cells = np.vstack([cells[:, :3], cells[:, [0, 2, 3]]]) if element.startswith("tri") else cells
+    return Mesh.joining(cells, places[cells], element)

@@ -25,7 +25,7 @@ def loaded(**keys):
 
 def mean_loads(front, feed, **data):
     spec = simulator(loaded(front=front, feed=feed, cutter=DATA | data)).spec
-    return cutter_loads(mill_at(spec, spec.cuts[0], {}, 1), REVOLUTION)[0].mean(axis=0)
+    return cutter_loads(mill_at(spec, spec.cuts[0], {}, 1), REVOLUTION)[0].mean(axis=0)[[0, 1, 3]]
 
 
 @pytest.mark.parametrize("teeth", [1, 2, 3, 4, 7])
@@ -76,7 +76,7 @@ def test_the_default_angles_find_the_worst_of_a_revolution(diameter, teeth, mill
     study = loaded(cutter=DATA | {"diameter": diameter, "teeth": teeth, "milling": milling})
     study["clamps"][0] |= {"at": 5}
     milled = simulator(study)
-    dense = cutter_loads(mill_at(milled.spec, milled.spec.cuts[0], {}, 1), REVOLUTION[::7])[0]
+    dense = cutter_loads(mill_at(milled.spec, milled.spec.cuts[0], {}, 1), REVOLUTION[::7])[0][:, [0, 1, 3]]
     plain = study | {"cuts": loaded(force=["x", "y"], torque="z")["cuts"]}
     worst, found = responses(plain, **dict(zip("xyz", dense.T, strict=True))), milled.solve({}).responses
     for name in ("max_deformation_um", "surface_error_um"):

@@ -77,7 +77,7 @@ def test_refining_keeps_the_shape_and_nears_the_answer(tmp_path, converged, elem
     path = save(tmp_path, element)[3]
     coarse, fine = mesh_of(on(path)), mesh_of(on(path, refine=3))
     assert (len(fine.cells), len(fine.boundary)) == (9 * len(coarse.cells), 3 * len(coarse.boundary))
-    assert fine.basis.dx.sum() == pytest.approx(coarse.basis.dx.sum(), rel=1e-12)
+    assert fine.volumes.sum() == pytest.approx(coarse.volumes.sum(), rel=1e-12)
     before, after = (abs(answers(on(path, refine=times))[0] - converged[0]) for times in (1, 2))
     assert after < before
 
@@ -244,5 +244,5 @@ def test_quads_mixed_with_triangles_give_the_reactions_of_statics(tmp_path, tria
 @pytest.mark.parametrize("element", ["tri3", "tri6"])
 def test_a_recombined_gmsh_mesh_keeps_its_shape(tmp_path, converged, element):
     path = save(tmp_path, element, RecombineAll=1, RecombinationAlgorithm=0)[2]
-    assert mesh_of(on(path)).basis.dx.sum() == pytest.approx(3950 - 36 * np.pi, rel=1e-5 if element == "tri6" else 1e-3)
+    assert mesh_of(on(path)).volumes.sum() == pytest.approx(3950 - 36 * np.pi, rel=1e-5 if element == "tri6" else 1e-3)
     np.testing.assert_allclose(answers(on(path)), converged, rtol=0.02 if element == "tri6" else 0.06)

@@ -11,9 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from surrofem.core.errors import InputError, MissingExtraError
-from surrofem.fem.mesh.mesh import ELEMENTS
 from surrofem.fem.static import EdgeTraction, Support, solve_static
-from tests.fem.studies import block, responses, simulator
+from tests.fem.studies import PLANE_ELEMENTS, block, responses, simulator
 
 ANSWERS = ["max_deformation_um", "surface_error_um", "min_reaction_N"]
 CHAMFERED = [[0, 0], [100, 0], [100, 40], [10, 40], [0, 30]]
@@ -49,19 +48,19 @@ def turned(study, degrees, shift=(0, 0), decimals=14):
 
 
 @pytest.mark.parametrize("refine", [1, 3])
-@pytest.mark.parametrize("element", ELEMENTS)
+@pytest.mark.parametrize("element", PLANE_ELEMENTS)
 def test_boundary_nodes_lie_on_the_true_arcs(element, refine):
     notched = [[0, 0], [40, 0, -6], [52, 0], [100, 0], [100, 40], [10, 40, 10], [0, 30]]
     slot = [[65, 10], [75, 10, 4], [75, 18], [65, 18, 4]]
     mesh = mesh_of(study(notched, [BORE, slot], element=element, refine=refine))
     area = 4000 - 18 * np.pi - 100 * (1 - np.pi / 4) - 36 * np.pi - (80 + 16 * np.pi)
-    assert mesh.basis.dx.sum() == pytest.approx(area, rel=2e-6 if mesh.element.order == 2 else 2e-3 / refine**2)
+    assert mesh.volumes.sum() == pytest.approx(area, rel=2e-6 if mesh.element.order == 2 else 2e-3 / refine**2)
     radii = np.hypot(*(mesh.nodes[np.unique(mesh.facets[mesh.boundary])] - BORE["centre"]).T)
     assert (radii < 7).sum() >= 30 * refine * mesh.element.order
     np.testing.assert_allclose(radii[radii < 7], 6, rtol=1e-9)
 
 
-@pytest.mark.parametrize("element", ELEMENTS)
+@pytest.mark.parametrize("element", PLANE_ELEMENTS)
 def test_patch_on_curved_cells(element):
     mesh = mesh_of(study(element=element, refine=2, size=12))
     exact = mesh.nodes @ [[1e-3, 4e-4], [-7e-4, 2e-3]]
@@ -117,7 +116,7 @@ def test_a_slanted_part_typed_with_few_digits_is_right_or_refused(degrees):
 def test_cells_are_finer_at_holes_and_inside_corners():
     notched = [[0, 0], [60, 0], [65, 10], [70, 0], *CHAMFERED[1:]]
     mesh = mesh_of(study(notched, element="tri6"))
-    sizes = np.sqrt(mesh.basis.dx.sum(axis=1))
+    sizes = np.sqrt(mesh.volumes.sum(axis=1))
     bore, corner, far = (sizes[np.hypot(*(mesh.centres - at).T).argmin()] for at in [(45, 24), (65, 10), (15, 15)])
     assert max(bore, corner) < far / 2
 
@@ -126,15 +125,15 @@ def test_cells_are_finer_at_holes_and_inside_corners():
 @pytest.mark.parametrize("centre", [[47, 6.02], [71, 23.97]])
 def test_a_thin_wall_beside_a_hole_has_no_folded_cells(element, centre):
     mesh = mesh_of(study(holes=[BORE | {"centre": centre}], element=element))
-    assert mesh.basis.mapping.detDF(mesh.basis.X).min() > 0
-    assert mesh.basis.dx.sum() == pytest.approx(3950 - 36 * np.pi, rel=1e-6)
+    assert np.linalg.det(mesh.jacobians(mesh.element.rule[0])).min() > 0
+    assert mesh.volumes.sum() == pytest.approx(3950 - 36 * np.pi, rel=1e-6)
 
 
 def test_a_rectilinear_part_needs_no_gmsh(monkeypatch):
     monkeypatch.setitem(sys.modules, "gmsh", None)
-    for element in ELEMENTS:
+    for element in PLANE_ELEMENTS:
         mesh = mesh_of(block(part={"holes": [WINDOW]}, mesh={"size": 5, "element": element}))
-        assert mesh.basis.dx.sum() == pytest.approx(3800)
+        assert mesh.volumes.sum() == pytest.approx(3800)
     with pytest.raises(MissingExtraError, match=r"surrofem\[gmsh\]"):
         mesh_of(study())
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from surrofem.fem.solver import Solver
+from surrofem.fem.plane.solver import PlaneSolver
 from tests.fem.studies import RESPONSES, SOURCES, reference, simulator
 
 
@@ -17,14 +17,14 @@ def assert_matches(solver, expected):
 @pytest.fixture
 def routes(monkeypatch):
     """How many stages each table that was used covers, with 0 for back-substitution."""
-    taken, from_table, back_substitute = set(), Solver._from_table, Solver._back_substitute
+    taken, from_table, back_substitute = set(), PlaneSolver._from_table, PlaneSolver._back_substitute
 
     def spy_on_table(self, table, *rest):
-        taken.add(len(set(table.table.stage_row)))
+        taken.add(len(set(table.fields.stage_row)))
         from_table(self, table, *rest)
 
-    monkeypatch.setattr(Solver, "_from_table", spy_on_table)
-    monkeypatch.setattr(Solver, "_back_substitute", lambda *all_: (taken.add(0), back_substitute(*all_)))
+    monkeypatch.setattr(PlaneSolver, "_from_table", spy_on_table)
+    monkeypatch.setattr(PlaneSolver, "_back_substitute", lambda *all_: (taken.add(0), back_substitute(*all_)))
     return taken
 
 

@@ -2,22 +2,13 @@
 
 import numpy as np
 import pytest
-import skfem
 
 from surrofem.core.errors import InputError
-from surrofem.fem.mesh.mesh import ELEMENTS, Mesh
 from surrofem.fem.static import EdgeTraction, Support, solve_static
+from tests.fem.studies import PLANE_ELEMENTS, square_mesh
 
 MODULUS, NU, THICKNESS = 70000.0, 0.3, 2.5
 MATERIAL = {"youngs_modulus": MODULUS, "poisson_ratio": NU, "thickness": THICKNESS}
-
-
-def mapped(element, columns, rows, mapping):
-    """A grid on the unit square, with its corner nodes moved by `mapping`."""
-    square = skfem.MeshQuad.init_tensor(np.linspace(0, 1, columns + 1), np.linspace(0, 1, rows + 1))
-    if element.startswith("tri"):
-        return Mesh(skfem.MeshTri(np.array(mapping(*square.p)), square.to_meshtri().t), element)
-    return Mesh(skfem.MeshQuad(np.array(mapping(*square.p)), square.t), element)
 
 
 def distorted(element, seed):
@@ -27,7 +18,7 @@ def distorted(element, seed):
         shift = np.random.default_rng(seed).uniform(-2.4, 2.4, (2, len(x)))
         return 50 * x + shift[0] * (x % 1 > 0), 40 * y + shift[1] * (y % 1 > 0)
 
-    return mapped(element, 5, 4, jiggle)
+    return square_mesh(element, 5, 4, jiggle)
 
 
 def side(mesh, start, end):
@@ -35,7 +26,7 @@ def side(mesh, start, end):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("element", ELEMENTS)
+@pytest.mark.parametrize("element", PLANE_ELEMENTS)
 def test_patch_with_prescribed_displacements(element, seed):
     mesh = distorted(element, seed)
     exact = mesh.nodes @ [[1e-3, 4e-4], [-7e-4, 2e-3]] + [0.1, -0.2]
@@ -45,7 +36,7 @@ def test_patch_with_prescribed_displacements(element, seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("element", ELEMENTS)
+@pytest.mark.parametrize("element", PLANE_ELEMENTS)
 def test_patch_with_tractions(element, seed):
     mesh, (xx, yy, xy) = distorted(element, seed), (30.0, -12.0, 7.0)
     corners = [(0, 0), (50, 0), (50, 40), (0, 40), (0, 0)]
@@ -60,7 +51,7 @@ def test_patch_with_tractions(element, seed):
 
 @pytest.mark.parametrize(("element", "tolerance"), [("quad4", 0.05), ("quad8", 0.01)])
 def test_cooks_membrane(element, tolerance):
-    mesh = mapped(element, 64, 64, lambda x, y: (48 * x, 44 * x + y * (44 - 28 * x)))
+    mesh = square_mesh(element, 64, 64, lambda x, y: (48 * x, 44 * x + y * (44 - 28 * x)))
     wall = Support(np.unique(mesh.facets[side(mesh, (0, 0), (0, 44))]), x=0, y=0)
     shear = EdgeTraction(side(mesh, (48, 44), (48, 60)), lambda x, y: (0, 1 / 16))
     moved, reactions = solve_static(mesh, [wall], [shear], youngs_modulus=1, poisson_ratio=1 / 3, thickness=1)
@@ -79,18 +70,18 @@ def cantilever_errors(element, rows):
         across = 3 * NU * y**2 * (length - x) + (4 + 5 * NU) * depth**2 * x / 4 + (3 * length - x) * x**2
         return force / (6 * MODULUS * inertia) * np.array([along, across])
 
-    mesh = mapped(element, 4 * rows, rows, lambda x, y: (length * x, depth * (y - 0.5)))
+    mesh = square_mesh(element, 4 * rows, rows, lambda x, y: (length * x, depth * (y - 0.5)))
     root = np.unique(mesh.facets[side(mesh, (0, -6), (0, 6))])
     tip = side(mesh, (length, -6), (length, 6))
     shear = EdgeTraction(tip, lambda x, y: (0, THICKNESS * force / (2 * inertia) * (depth**2 / 4 - y**2)))
     moved, _ = solve_static(mesh, [Support(root, *exact(*mesh.nodes[root].T))], [shear], **MATERIAL)
 
-    basis = skfem.Basis(mesh.basis.mesh, mesh.basis.elem, intorder=8)
-    x, y = np.asarray(basis.global_coordinates())
-    fields = [basis.interpolate(component) for component in moved.T]
-    slopes = np.stack([exact(x + 1e-30j, y), exact(x, y + 1e-30j)], axis=1).imag * 1e30
-    errors = np.array(fields) - exact(x, y), np.array([field.grad for field in fields]) - slopes
-    return np.sqrt([(error**2 * basis.dx).sum() for error in errors])
+    places, weights = mesh.element.gauss(5)
+    x, y = (mesh.element.values(places) @ mesh.nodes[mesh.cells]).transpose(2, 0, 1)
+    slopes = np.stack([exact(x + 1e-30j, y), exact(x, y + 1e-30j)]).imag * 1e30
+    values = (mesh.element.values(places) @ moved[mesh.cells]).transpose(2, 0, 1)
+    errors = values - exact(x, y), (mesh.gradients(places) @ moved[mesh.cells]).transpose(2, 3, 0, 1) - slopes
+    return np.sqrt([(error**2 * np.linalg.det(mesh.jacobians(places)) * weights).sum() for error in errors])
 
 
 @pytest.mark.parametrize(("element", "rows", "rates"), [("quad4", 24, [2, 1]), ("quad8", 8, [3, 2])])

@@ -2,17 +2,15 @@
 
 import numpy as np
 import pytest
-import skfem
 
 from surrofem.fem.answers.stress import Recovery, disc_means, von_mises
-from surrofem.fem.mesh.mesh import ELEMENTS, Mesh, skfem_mesh
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.static import EdgeTraction, Support, solve_static
-from tests.fem.studies import block, simulator
+from tests.fem.studies import PLANE_ELEMENTS, block, simulator, square_mesh
 
 
 def rectangle(element, columns, rows, width=1.0, height=1.0):
-    shape = skfem.MeshTri if element.startswith("tri") else skfem.MeshQuad
-    return Mesh(shape.init_tensor(np.linspace(0, width, columns + 1), np.linspace(0, height, rows + 1)), element)
+    return square_mesh(element, columns, rows, lambda x, y: (width * x, height * y))
 
 
 def stresses(mesh, supports, tractions):
@@ -32,7 +30,7 @@ def test_nafems_le1(element):
     square = rectangle(element, 24, 48)
     out, angle = (square.nodes[:, 0] + square.nodes[:, 0] ** 2) / 2, np.pi / 2 * square.nodes[:, 1]
     nodes = np.column_stack([(2000 + 1250 * out) * np.cos(angle), (1000 + 1750 * out) * np.sin(angle)])
-    mesh = Mesh(skfem_mesh(square.cells[:, : square.element.corners], nodes[square.cells]), element)
+    mesh = Mesh(nodes, square.cells, element)
     x, y = mesh.nodes[mesh.facets[mesh.boundary, 1]].T
 
     def pull(x, y):
@@ -59,7 +57,7 @@ def test_kirsch_factor_on_a_mesh_from_gmsh(element):
     assert np.abs(mesh.nodes[found.argmax()] - 50) == pytest.approx([0, 1], abs=0.1)
 
 
-@pytest.mark.parametrize("element", ELEMENTS)
+@pytest.mark.parametrize("element", PLANE_ELEMENTS)
 def test_uniform_strain_is_recovered_exactly_in_live_cells(element):
     mesh = rectangle(element, 4, 3)
     live = mesh.centres[:, 0] < 0.5

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-import skfem
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surrofem.fem.mesh.mesh import Mesh
 from surrofem.report.drawing.shapes import outline, triangles
+from tests.fem.studies import square_mesh
 
 
 def area(polygon):
@@ -14,8 +13,7 @@ def area(polygon):
 
 
 def slanted_mesh(element):
-    grid = skfem.MeshQuad.init_tensor(np.arange(6.0), np.arange(6.0))
-    return Mesh(skfem.MeshQuad(np.array([[1, 0.5], [0, 1]]) @ grid.p, grid.t), element)
+    return square_mesh(element, 5, 5, lambda x, y: (5 * x + 2.5 * y, 5 * y))
 
 
 @pytest.mark.parametrize("element", ["quad4", "quad8"])

@@ -15,7 +15,7 @@ from surrofem.fem.answers.estimate import DISPLACEMENTS, Estimate
 from surrofem.fem.machining.states import Machining, plan_machining
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Solution
-from surrofem.fem.solver import Solver
+from surrofem.fem.solver import single_use_solver
 
 MOST_NODES = 100_000  # in a mesh that is made for an estimate
 MOST_WORK = 150_000  # nodes times factorisations in one estimate, beyond the few that it cannot do without
@@ -116,7 +116,7 @@ def _responses(solution: Solution, model: Model, stages: Iterable[int]) -> dict[
         kept = list(range(kept[-1] + 1))
     states = tuple(replace(state, stage=kept.index(state.stage)) for state in model.states if state.stage in kept)
     shorter = replace(machining, states=states, gone_at=np.searchsorted(kept, machining.gone_at))
-    solved = Solver(_machined(model, shorter), "back-substitution", 0).solve(layout.loading)
+    solved = single_use_solver(_machined(model, shorter)).solve(layout.loading)
     return {name: float(values[0]) for name, values in solved.responses.items()}
 
 

@@ -41,7 +41,7 @@ def _samples(scatter: ScatterSpec, clamps: int, contacts: int, normal: Callable[
     """`normal` gives that many rows of standard normal errors."""
     sizes = [1, clamps, contacts, contacts]
     deviations = np.repeat([scatter.cutter_force, scatter.clamp_force, scatter.friction, scatter.position], sizes)
-    drawn = normal(np.count_nonzero(deviations))
+    drawn = normal(int(np.count_nonzero(deviations)))
     errors = np.zeros((len(deviations), drawn.shape[1]))
     errors[deviations > 0] = drawn * deviations[deviations > 0, None]
     factors = np.maximum(1 + errors[:-contacts], 0)

@@ -1,40 +1,41 @@
-"""Von Mises stress from displacements: recovered at the nodes, then averaged over a disc."""
+"""Von Mises stress from displacements: recovered at the nodes, then averaged over a disc or a ball."""
+
+from itertools import combinations
 
 import numpy as np
 import scipy.sparse as sp
-import skfem
 from scipy.spatial import KDTree
 
+from surrofem.fem.elastic.elasticity import lame
 from surrofem.fem.mesh.mesh import Mesh
 
-_BINS_ACROSS = 16  # integration points closer than this share of a disc's diameter are merged
+_BINS_ACROSS = {2: 16, 3: 6}  # integration points closer than this share of a disc's diameter are merged
 _CENTRES_AT_ONCE = 4096
 
 
 class Recovery:
-    """Plane stress at the nodes: each live cell's own value there, averaged over the cells that meet."""
+    """Stress at the nodes: each live cell's own value there, averaged over the cells that meet."""
 
     def __init__(self, mesh: Mesh, youngs_modulus: float, poisson_ratio: float) -> None:
-        self._mesh, self._modulus, self._ratio = mesh, youngs_modulus, poisson_ratio
-        element = mesh.basis.elem
-        at_nodes = skfem.Basis(mesh.basis.mesh, element, quadrature=(element.doflocs.T, np.ones(len(element.doflocs))))
-        # (2, cells, node where it is taken, shape function)
-        self._slopes = np.array([shape.grad for (shape,) in at_nodes.basis]).transpose(1, 2, 3, 0)
+        self._mesh, self._lame = mesh, youngs_modulus * np.array(lame(poisson_ratio, mesh.dimension))
+        self._gradients = mesh.gradients(mesh.element.places).reshape(len(mesh.cells), -1, mesh.element.nodes)
 
     def stresses(self, displacements: np.ndarray, live: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The xx, yy and xy stresses, (3, nodes) in MPa, of displacements (nodes, 2) in mm; NaN at dead nodes."""
-        cells, nodes, ratio = self._mesh.cells[live], len(self._mesh.nodes), self._ratio
-        by_x, by_y = self._slopes[:, live] @ displacements[cells]
-        strains = (by_x[..., 0], by_y[..., 1], by_x[..., 1] + by_y[..., 0])
-        sums = np.array([np.bincount(cells.ravel(), strain.ravel(), nodes) for strain in strains])
-        meeting = np.bincount(cells.ravel(), minlength=nodes)
-        law = np.array([[1, ratio, 0], [ratio, 1, 0], [0, 0, (1 - ratio) / 2]]) * self._modulus / (1 - ratio**2)
-        return law @ sums / np.where(meeting > 0, meeting, np.nan)
+        """In MPa by node, of displacements in mm; NaN at dead nodes. The rows are xx, yy (zz), then xy (xz, yz)."""
+        cells, nodes, axes = self._mesh.cells[live], len(self._mesh.nodes), self._mesh.dimension
+        slopes = (self._gradients[live] @ displacements[cells]).reshape(-1, axes, axes)
+        pairs = [*zip(range(axes), range(axes), strict=True), *combinations(range(axes), 2)]
+        doubled = np.array([np.bincount(cells.ravel(), slopes[:, a, b] + slopes[:, b, a], nodes) for a, b in pairs])
+        sums, meeting = self._lame[1] * doubled, np.bincount(cells.ravel(), minlength=nodes)
+        sums[:axes] += self._lame[0] * doubled[:axes].sum(axis=0) / 2
+        return sums / np.where(meeting > 0, meeting, np.nan)
 
 
 def von_mises(stresses: np.ndarray) -> np.ndarray:
-    xx, yy, xy = stresses
-    return np.sqrt(xx**2 - xx * yy + yy**2 + 3 * xy**2)
+    normal, shear = np.split(stresses, [2 if len(stresses) == 3 else 3])
+    return np.sqrt(
+        np.maximum(1.5 * (normal**2).sum(axis=0) - normal.sum(axis=0) ** 2 / 2, 0) + 3 * (shear**2).sum(axis=0)
+    )
 
 
 def disc_means(mesh: Mesh, values: np.ndarray, live: list[np.ndarray], diameter: float) -> np.ndarray:
@@ -44,11 +45,10 @@ def disc_means(mesh: Mesh, values: np.ndarray, live: list[np.ndarray], diameter:
     """
     if diameter <= mesh.tolerance:
         return values
-    areas, shapes = mesh.basis.dx, np.array([np.asarray(shape)[0] for (shape,) in mesh.basis.basis])
-    points = (shapes.T @ mesh.nodes[mesh.cells]).reshape(-1, 2)
-    pixel = diameter / _BINS_ACROSS
-    column, row = ((points - points.min(axis=0)) // pixel).T
-    bins = np.unique(column + 1j * row, return_inverse=True)[1]
+    areas, shapes = mesh.volumes, mesh.element.values(mesh.element.rule[0]).T
+    points = (shapes.T @ mesh.nodes[mesh.cells]).reshape(-1, mesh.dimension)
+    pixels = ((points - points.min(axis=0)) // (diameter / _BINS_ACROSS[mesh.dimension])).astype(np.int64)
+    bins = np.unique(pixels, axis=0, return_inverse=True)[1]
 
     def binned(density: np.ndarray) -> np.ndarray:
         return np.bincount(bins, (areas * density).ravel())
@@ -62,7 +62,7 @@ def disc_means(mesh: Mesh, values: np.ndarray, live: list[np.ndarray], diameter:
             for field, cells in zip(values, live, strict=True)
         ]
     )
-    blur = np.minimum(np.sqrt(whole), diameter / 2)  # a bin on the rim counts in part
+    blur = np.minimum(whole ** (1 / mesh.dimension), diameter / 2)  # a bin on the rim counts in part
     tree, means = KDTree(centres), values.copy()
     for start in range(0, len(mesh.nodes), _CENTRES_AT_ONCE):
         some = slice(start, start + _CENTRES_AT_ONCE)

@@ -140,7 +140,11 @@ def settle(law: Law, scratch: Scratch, active: int, total: float, reach: float) 
                     return min(least, lacking)
                 bound, tries, reached, lacking = min(2 * bound, reach), 0, bound, least
         _reduce(law, scratch, active, scale)
-        adhesion, least = _lemke(law, scratch, active, tolerance, bound)
+        adhesion, least = _lemke(law, scratch, active, tolerance, bound, 1.0)
+        # Friction can wedge a part that this path lets go. Paths on which pads lift or slide last find most of those.
+        for lift in (30.0, 0.03):
+            if least > 0 and not circles and _lemke(law, scratch, active, tolerance, bound, lift)[1] == 0:
+                least = 0.0
         _restore(law, scratch, active, scale)
         if not circles or least != least:
             return least
@@ -231,8 +235,11 @@ def _restore(law: Law, scratch: Scratch, active: int, scale: float) -> None:
 
 
 @compiled
-def _lemke(law: Law, scratch: Scratch, active: int, tolerance: float, reach: float) -> tuple[float, float]:
-    """Set the `movement` of gaps and sliders. Returns the adhesion at the end of the path, and the least along it."""
+def _lemke(law: Law, scratch: Scratch, active: int, tolerance: float, reach: float, lift: float) -> tuple[float, float]:
+    """Set the `movement` of gaps and sliders. Returns the adhesion at the end of the path, and the least along it.
+
+    Along the normal, a pad has `lift` times the adhesion.
+    """
     tableau, basic, column_of, channel, sense = (
         scratch.tableau,
         scratch.basic,
@@ -253,7 +260,7 @@ def _lemke(law: Law, scratch: Scratch, active: int, tolerance: float, reach: flo
             tableau[other, one] = sense[other] * slip_margin(friction, normal, force)
         normal, force = turned[supports, pressed] + law.preload[own], -sense[one] * turned[supports, own]
         tableau[values, one] = slip_margin(friction, normal, force)
-        tableau[glue, one] = (1 + friction * (law.direction[own] > 0)) * scratch.bias[one]
+        tableau[glue, one] = (friction * lift + (law.direction[own] > 0)) * scratch.bias[one]
         basic[one], column_of[count + one] = one, one
         if -tableau[values, one] > least * tableau[glue, one]:
             least, row = -tableau[values, one] / tableau[glue, one], one

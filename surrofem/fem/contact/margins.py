@@ -19,15 +19,17 @@ def slip_margin(friction: Any, normal: Any, shear: Any) -> Any:
 
 
 def margins(channels: Channels, normal: np.ndarray, shear: np.ndarray, friction: np.ndarray) -> dict[str, np.ndarray]:
-    """Each kind of margin that the fixture has, by the response that is its least. All are linear in the forces.
+    """Each kind of margin that the fixture has, by the response that is its least.
 
     Forces are (..., states, contacts) and `friction` is (..., contacts). A margin has a column for each contact of its
-    kind, and that against slip a last axis for the two senses.
+    kind, and that against slip a last axis for the two senses, which makes it linear in the forces; on a solid, for the
+    one in which the shear acts.
     """
     found = {"min_reaction_N": normal[..., : channels.locators]}
     if rough := channels.rough:
         pads = friction[..., None, rough], normal[..., rough]
-        found["slip_margin_N"] = np.stack([slip_margin(*pads, sense * shear[..., rough]) for sense in (1, -1)], axis=-1)
+        senses = [np.abs(shear[..., rough])] if 2 in channels.direction else [shear[..., rough], -shear[..., rough]]
+        found["slip_margin_N"] = np.stack([slip_margin(*pads, one) for one in senses], axis=-1)
     return found | ({"min_clamp_force_N": normal[..., channels.screws]} if channels.screws else {})
 
 

@@ -1,6 +1,6 @@
-"""Linear plane stress for unit Young's modulus and thickness: stiffness, edge loads and rigid motions."""
+"""Elasticity for unit Young's modulus, and in plane stress unit thickness: stiffness, loads and rigid motions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,76 +9,97 @@ import scipy.sparse as sp
 from surrofem.fem.elastic.dissection import dissect
 from surrofem.fem.mesh.mesh import Mesh
 
-Traction = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray | float, np.ndarray | float]]
-"""Positions x and y to the two components of the force per unit length there."""
+Traction = Callable[..., Sequence[np.ndarray | float]]
+"""The coordinates of some places to the components of the force per unit length, or area, there."""
+
+
+def lame(poisson_ratio: float, dimension: int) -> tuple[float, float]:
+    """Lame's two constants. In plane stress, the first is the reduced one."""
+    shear = 1 / (2 + 2 * poisson_ratio)
+    return 2 * shear * poisson_ratio / (1 - (dimension - 1) * poisson_ratio), shear
 
 
 class Elasticity:
-    """Element matrices, integrated once and assembled for any set of live cells."""
+    """Element matrices, and their assembly for any set of live cells."""
 
     def __init__(self, mesh: Mesh, poisson_ratio: float) -> None:
-        self.mesh = mesh
-        basis, nu = mesh.basis, poisson_ratio
-        count, nodes = mesh.cells.shape
-        # Shape-function derivatives, (cells, nodes, points), each carrying the root of its integration weight.
-        dx, dy = np.array([shape.grad * np.sqrt(basis.dx) for (shape,) in basis.basis]).transpose(1, 2, 0, 3)
-        xx, yy, xy = dx @ dx.mT, dy @ dy.mT, dx @ dy.mT
-        direct, shear = 1 / (1 - nu**2), 1 / (2 + 2 * nu)
-        matrices = np.empty((count, nodes, 2, nodes, 2))
-        matrices[:, :, 0, :, 0] = direct * xx + shear * yy
-        matrices[:, :, 1, :, 1] = direct * yy + shear * xx
-        matrices[:, :, 0, :, 1] = nu * direct * xy + shear * xy.mT
-        matrices[:, :, 1, :, 0] = matrices[:, :, 0, :, 1].mT
-        self._matrices = matrices.reshape(count, 2 * nodes, 2 * nodes)
-        self._unknowns = (2 * mesh.cells[:, :, None] + [0, 1]).reshape(count, -1).astype(np.int32)
-        self._areas = np.array([(np.asarray(shape) * basis.dx).sum(axis=1) for (shape,) in basis.basis]).T
+        self.mesh, self.poisson_ratio = mesh, poisson_ratio
+
+    def matrices(self, cells: np.ndarray | slice) -> np.ndarray:
+        """The stiffness of some cells, (cells, unknowns of a cell, unknowns of a cell)."""
+        mesh, (bulk, shear) = self.mesh, lame(self.poisson_ratio, self.mesh.dimension)
+        weighted = mesh.gradients(mesh.element.rule[0], cells) * np.sqrt(mesh.volumes[cells])[:, :, None, None]
+        count, points, axes, nodes = weighted.shape
+        flat = weighted.mT.reshape(count, points, -1)
+        products = (flat.mT @ flat).reshape(count, nodes, axes, nodes, axes)
+        matrices = bulk * products + shear * products.transpose(0, 1, 4, 3, 2)
+        trace = shear * sum(products[:, :, axis, :, axis] for axis in range(axes))
+        for axis in range(axes):
+            matrices[:, :, axis, :, axis] += trace
+        return matrices.reshape(count, nodes * axes, nodes * axes)
+
+    @cached_property
+    def _every_matrix(self) -> np.ndarray:
+        return np.concatenate(
+            [self.matrices(slice(start, start + 2048)) for start in range(0, len(self.mesh.cells), 2048)]
+        )
 
     @cached_property
     def elimination_order(self) -> np.ndarray:
         """A numbering of the unknowns that is cheap to factorise in."""
-        return (2 * dissect(self.mesh)[:, None] + [0, 1]).ravel().astype(np.int32)
+        return unknowns_of(dissect(self.mesh), self.mesh.dimension).astype(np.int32)
 
     def stiffness(
         self, live: np.ndarray | slice = slice(None), springs: np.ndarray | float = 0.0, renumbered: bool = False
     ) -> sp.csc_array:
         """The stiffness of the live cells with a spring to ground on each unknown, maybe in `elimination_order`."""
         diagonal = self.elimination_order if renumbered else np.arange(self.mesh.nodes.size, dtype=np.int32)
-        unknowns = diagonal[self._unknowns[live]]
+        unknowns = diagonal[unknowns_of(self.mesh.cells[live], self.mesh.dimension)]
         rows = np.append(np.repeat(unknowns, unknowns.shape[1]), diagonal)
         columns = np.append(np.tile(unknowns, unknowns.shape[1]), diagonal)
-        values = np.append(self._matrices[live], np.broadcast_to(springs, diagonal.shape))
+        values = np.append(self._every_matrix[live], np.broadcast_to(springs, diagonal.shape))
         return sp.coo_array((values, (rows, columns))).tocsc()
 
-    def nodal_areas(self, live: np.ndarray) -> np.ndarray:
-        """Each node's consistent share of the live cells' area, in mm2."""
-        return np.bincount(self.mesh.cells[live].ravel(), self._areas[live].ravel(), len(self.mesh.nodes))
+    def nodal_volumes(self, live: np.ndarray) -> np.ndarray:
+        """Each node's consistent share of the live cells' volume, or area."""
+        shares = self.mesh.volumes[live] @ self.mesh.element.values(self.mesh.element.rule[0])
+        return np.bincount(self.mesh.cells[live].ravel(), shares.ravel(), len(self.mesh.nodes))
 
 
-def edge_load(mesh: Mesh, facets: np.ndarray, traction: Traction) -> np.ndarray:
-    """Consistent nodal loads, (nodes, 2) in N, of a traction on some facets."""
-    values, slopes, weights = _LINE_RULES[mesh.element.order]
-    nodes = mesh.facets[facets]
-    positions = mesh.nodes[nodes].transpose(2, 0, 1)  # (2, facets, nodes of a facet)
-    lengths = np.hypot(*(positions @ slopes)) * weights
-    shares = [(component * lengths) @ values.T for component in traction(*(positions @ values))]
+def unknowns_of(nodes: np.ndarray, dimension: int) -> np.ndarray:
+    """The unknowns of some nodes, along their last axis."""
+    return (dimension * nodes[..., None] + np.arange(dimension)).reshape(*nodes.shape[:-1], dimension * nodes.shape[-1])
+
+
+def facet_load(mesh: Mesh, facets: np.ndarray, traction: Traction) -> np.ndarray:
+    """Consistent nodal loads, (nodes, components) in N, of a traction on some facets."""
+    element, nodes = mesh.element.facet, mesh.facets[facets]
+    places, weights = element.gauss(4)
+    values, points = element.values(places), mesh.nodes[nodes]
+    tangents = element.slopes(places) @ points[:, None]
+    sizes = np.sqrt(np.linalg.det(tangents @ tangents.mT)) * weights
+    shares = [(component * sizes) @ values for component in traction(*np.moveaxis(values @ points, 2, 0))]
     return np.column_stack([np.bincount(nodes.ravel(), share.ravel(), len(mesh.nodes)) for share in shares])
 
 
-def _line_rule(order: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A facet's shape functions and their slopes, (nodes, points), at four Gauss points, and the points' weights."""
-    points, weights = np.polynomial.legendre.leggauss(4)
-    powers = np.linalg.inv(np.vander(np.linspace(-1, 1, order + 1), increasing=True))
-    evaluate = np.polynomial.polynomial.polyval
-    return evaluate(points, powers), evaluate(points, np.polynomial.polynomial.polyder(powers)), weights
-
-
-_LINE_RULES = {order: _line_rule(order) for order in (1, 2)}
+def motions_at(arms: np.ndarray) -> np.ndarray:
+    """How places move in each unit translation, then rotation about the origin: (motions, places, axes)."""
+    axes = arms.shape[1]
+    turns = np.cross(np.eye(3)[6 - 2 * axes :, None], np.pad(arms, ((0, 0), (0, 3 - axes))))[..., :axes]
+    return np.concatenate([np.eye(axes)[:, None].repeat(len(arms), axis=1), turns])
 
 
 def rigid_motions(mesh: Mesh) -> np.ndarray:
-    """Two unit translations and a rotation about the middle of like size, (unknowns, 3)."""
-    x, y = ((mesh.nodes - (mesh.nodes.min(axis=0) + mesh.nodes.max(axis=0)) / 2) / mesh.extent).T
-    motions = np.zeros((len(x), 2, 3))
-    motions[:, 0, 0] = motions[:, 1, 1] = 1
-    motions[:, 0, 2], motions[:, 1, 2] = -y, x
-    return motions.reshape(-1, 3)
+    """Unit translations, and rotations about the middle of like size, (unknowns, 3 or 6)."""
+    middle = (mesh.nodes.min(axis=0) + mesh.nodes.max(axis=0)) / 2
+    return np.ascontiguousarray(motions_at((mesh.nodes - middle) / mesh.extent).reshape(-1, mesh.nodes.size).T)
+
+
+def pins(mesh: Mesh, live: np.ndarray) -> np.ndarray:
+    """As many unknowns of the `live` nodes as there are rigid motions, which they stop as well as any do."""
+    motions, chosen = rigid_motions(mesh) * live.repeat(mesh.dimension)[:, None], []
+    for _ in range(motions.shape[1]):
+        chosen.append(int(np.einsum("ij,ij->i", motions, motions).argmax()))
+        stopped = motions[chosen[-1]]
+        motions = motions - np.outer(motions @ stopped, stopped / (stopped @ stopped))
+    return np.array(chosen)

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
-from surrofem.fem.elastic.elasticity import Elasticity, rigid_motions
+from surrofem.fem.elastic.elasticity import Elasticity, pins, rigid_motions
 from surrofem.fem.lanes import WIDTH, compiled, load, store
 
 _MOST_COPIED = 8e7  # entries; larger factors stay inside SuperLU, since taking them out doubles the peak of memory
@@ -21,12 +21,12 @@ class FreeBody:
         mesh = elasticity.mesh
         self.live = mesh.live_nodes(live_cells)
         self.motions = rigid_motions(mesh) * self.live.repeat(2)[:, None]
-        inertia = self.motions * elasticity.nodal_areas(live_cells).repeat(2)[:, None]
+        inertia = self.motions * elasticity.nodal_volumes(live_cells).repeat(2)[:, None]
         self._relief = inertia @ np.linalg.inv(self.motions.T @ inertia)
 
         # Springs on the dead unknowns and on three live ones make the matrix definite. Balanced loads leave them slack.
         springs = np.repeat(~self.live, 2).astype(float)
-        springs[_pins(mesh.nodes, np.flatnonzero(self.live))] = 1
+        springs[pins(mesh, self.live)] = 1
         self._place = elasticity.elimination_order.astype(np.int64)
         self._factors = splu(
             elasticity.stiffness(live_cells, springs, renumbered=True),
@@ -53,14 +53,6 @@ class FreeBody:
             _substitute(*self._lower, self._pivots, self._place, fields, np.zeros((fields.shape[1], WIDTH)))
         fields -= (fields @ self._relief) @ self.motions.T  # no mean motion, which makes the flexibility symmetric
         return fields
-
-
-def _pins(nodes: np.ndarray, live: np.ndarray) -> list[int]:
-    """Three unknowns that together stop every rigid motion."""
-    first = live[0]
-    offsets = np.abs(nodes[live] - nodes[first])
-    farthest = offsets.sum(axis=1).argmax()
-    return [2 * first, 2 * first + 1, 2 * live[farthest] + offsets[farthest].argmin()]
 
 
 @compiled

@@ -2,7 +2,8 @@
 
 Where the part holds, each channel has a *reserve*: the force by which it presses or sticks. The hold margin is the mean
 reserve of the channels that resist the rigid motion which is held worst, weighted by the squares of their movements in
-it. That is the least eigenvalue of a small matrix, and is zero just when the part can move freely. Where the part lets
+it. That is the least eigenvalue of a small matrix, and is zero just when the part can move freely. It also
+fades as a pad nears the movement at which the part counts as gone. Where the part lets
 go, the margin is minus the adhesion that it lacks.
 """
 
@@ -19,6 +20,8 @@ from surrofem.fem.kernel.table import Table
 from surrofem.fem.lanes import WIDTH, compiled, fill, inlined, load, store
 from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.loading import Loading
+
+REACH = 0.1  # of its length: a part that moves so far at a pad, in one state, has let go
 
 
 class History(NamedTuple):
@@ -50,7 +53,7 @@ def follow(
     slid: np.ndarray,
     extent: float,
 ) -> History:
-    """Fill in the all-stuck `batch`, and return the lawful solution. A part that moves `extent` mm has let go."""
+    """Fill in the all-stuck `batch`, and return the lawful solution. `extent` is the part's, in mm."""
     (layouts, blocks), supports, motions = batch.amplitudes.shape[:2], channels.supports, len(table.motions)
     history = History(
         np.zeros(batch.amplitudes.shape),
@@ -68,7 +71,7 @@ def follow(
         reserve=np.zeros((supports, 2, WIDTH)),
         matrices=np.empty((2, motions, motions, WIDTH)),
     )
-    _follow(table, pads, loading, batch, system, history, work, *law_of(channels), 1000 * extent)
+    _follow(table, pads, loading, batch, system, history, work, *law_of(channels), 1000 * REACH * extent)
     return history
 
 
@@ -83,7 +86,7 @@ def _follow(
     work: _Work,
     law: Law,
     scratch: Scratch,
-    extent_um: float,
+    reach_um: float,
 ) -> None:
     supports, force, states = len(work.contact), law.force, table.states
     for layout in range(len(pads.first)):
@@ -94,7 +97,7 @@ def _follow(
             _orthonormalise(system.statics, work.shapes)
             for block in range(len(work.ready)):
                 work.ready[block] = False
-        slid, has_slid, reach = history.slid[layout], False, extent_um / loading.scale[layout]
+        slid, has_slid, reach = history.slid[layout], False, reach_um / loading.scale[layout]
         for channel in range(supports):
             law.friction[channel] = loading.friction[layout, work.contact[channel]] if law.direction[channel] else 1.0
             law.preload[channel] = loading.clamp_force[layout, work.clamp[channel]] if work.clamp[channel] >= 0 else 0.0
@@ -132,12 +135,16 @@ def _follow(
                             has_slid |= slid[channel] != 0
                 if adhesion != adhesion:
                     pads.problem[layout] = UNDECIDED
-                margins[lane], largest = -adhesion, max(largest, total)
+                farthest = 0.0
+                for channel in range(0 if stuck else supports):
+                    farthest = max(farthest, abs(law.movement[channel]))
+                margins[lane] = -adhesion if adhesion else max(1 - (farthest / reach) ** 2, 0.0)
+                largest = max(largest, total)
                 _note_reserves(law, active, work.reserve, lane)
             store(system.floor, (0,), fill(1e-13 * largest))
             _hold_margins(table.motions, work, system.floor, system.gaps[0])
             for lane in range(WIDTH):
-                margins[lane] = margins[lane] if margins[lane] < 0 else system.gaps[0, lane]
+                margins[lane] = margins[lane] if margins[lane] < 0 else margins[lane] * system.gaps[0, lane]
             if not stuck:
                 read_gaps(system.flexibility[block], forces, batch.slack[layout], supports, system.gaps)
                 for channel in range(supports):

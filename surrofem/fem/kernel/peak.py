@@ -4,16 +4,18 @@ import numpy as np
 
 from surrofem.fem.contact.pads import Pads
 from surrofem.fem.contact.problems import OK
-from surrofem.fem.kernel.table import Table
+from surrofem.fem.kernel.table import Fields, Table
 from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, largest, load, maximum, root, store
 
 
-def extremes(table: Table, pads: Pads, amplitudes: np.ndarray, locators: int, fields: np.ndarray) -> np.ndarray:
+def extremes(
+    table: Table, fields: Fields, pads: Pads, amplitudes: np.ndarray, locators: int, kept: np.ndarray
+) -> np.ndarray:
     """The largest displacement, the largest surface error and the least reaction, (3, layouts); NaN if invalid.
 
-    If `fields` is not empty, (layouts, states, 2, nodes in leaf order), every region is visited to fill it.
+    If `kept` is not empty, (layouts, states, 2, nodes in leaf order), every region is visited to fill it.
     """
-    states, regions = len(table.stage_row), WIDTH * table.bounds.shape[1] + 1
+    states, regions = table.states, WIDTH * fields.bounds.shape[1] + 1
     terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + len(table.motions)
     found = np.full((3, len(amplitudes)), np.nan)
     scratch = (
@@ -22,13 +24,14 @@ def extremes(table: Table, pads: Pads, amplitudes: np.ndarray, locators: int, fi
         np.empty(states * regions + WIDTH, dtype=np.int64),
         np.empty(states * regions + WIDTH),
     )
-    _search(table, pads, amplitudes, locators, fields, found, *scratch)
+    _search(table, fields, pads, amplitudes, locators, kept, found, *scratch)
     return found
 
 
 @compiled
 def _search(
     table: Table,
+    shapes: Fields,
     pads: Pads,
     amplitudes: np.ndarray,
     locators: int,
@@ -39,8 +42,8 @@ def _search(
     queue: np.ndarray,
     ceiling: np.ndarray,
 ) -> None:
-    readings, fields, bounds, stage_row, cut_row, _, _, _, _, leaf_size, cut_loads = table
-    motions = len(table.motions)
+    fields, bounds, stage_row, cut_row, leaf_size = shapes
+    readings, cut_loads, motions = table.readings, table.cut_loads, len(table.motions)
     first, count, weight, problem = pads
     contacts, states, parents = first.shape[1], len(stage_row), bounds.shape[1]
     columns, keep = readings.shape[1] - cut_loads - 1, kept.size > 0

@@ -1,4 +1,4 @@
-"""The responses to unit loads, laid out for the kernels."""
+"""The responses to unit loads, for unit Young's modulus and thickness, laid out for the kernels."""
 
 from typing import NamedTuple
 
@@ -6,21 +6,25 @@ import numpy as np
 
 
 class Table(NamedTuple):
-    """The arrays that the kernels read, for unit Young's modulus and thickness.
-
-    A stage's rows are its contact columns, the three rigid motions, then the cut loads of each of its states.
-    In `readings`, the causes are the contact columns, the cut loads and the rigid motions; what is read is the work
-    of each contact column and cut load, then the surface's displacement across the feed.
+    """The causes are the contact columns, the cut loads and the rigid motions. What is read is the work of each contact
+    column and cut load, then the gauges: displacements of the finished surface across the feed.
     """
 
-    readings: np.ndarray  # (blocks of 8 states, columns + cut loads + 1, columns + cut loads + 3, 8)
-    fields: np.ndarray  # (rows, 2, nodes in leaf order)
-    bounds: np.ndarray  # (rows, parent regions, terms, 8)
-    stage_row: np.ndarray  # (states,) the first row of the state's stage
-    cut_row: np.ndarray  # (states,) the row of its first cut load
+    readings: np.ndarray  # (blocks of 8 states, columns + cut loads + gauges, columns + cut loads + motions, 8)
     case: np.ndarray  # (blocks x 8,) each lane's case of cut loads; -1 under the clamps alone
     states: int
     motions: tuple[int, ...]  # their numbers, in a tuple so that kernels are compiled for that many
-    gauges: int  # points of the finished surface that each state reads
+    gauges: int
+    cut_loads: int  # unit forces along each axis, and maybe a unit torque
+
+
+class Fields(NamedTuple):
+    """A plane part's displacements. A stage's rows are its contact columns, the rigid motions, then its states' cut
+    loads.
+    """
+
+    values: np.ndarray  # (rows, 2, nodes in leaf order)
+    bounds: np.ndarray  # (rows, parent regions, terms, 8)
+    stage_row: np.ndarray  # (states,) the first row of the state's stage
+    cut_row: np.ndarray  # (states,) the row of its first cut load
     leaf_size: int
-    cut_loads: int  # unit forces along x and y, and maybe a unit torque

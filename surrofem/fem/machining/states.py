@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from surrofem.core.errors import InputError
-from surrofem.fem.elastic.elasticity import edge_load
+from surrofem.fem.elastic.elasticity import facet_load, motions_at
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.spec.geometry import Cut
 
@@ -20,10 +20,10 @@ class Front:
     """Where the cutter pushes in one state."""
 
     cut: int  # its number, from 0
-    ends: np.ndarray  # (2, 2), mm
+    ends: np.ndarray  # (2, 2), mm, in plan
     nodes: np.ndarray
-    loads: np.ndarray  # (3, nodes, 2): of a unit force along x and along y, and of a unit torque about the middle
-    surface_node: int  # the front's first point, on the finished surface
+    loads: np.ndarray  # (axes + 1, nodes, axes): of a unit force along each axis, and of a unit torque about the middle
+    surface_nodes: np.ndarray  # at the front's first point, on the finished surface; in a solid, down to the depth
     across: np.ndarray  # the unit vector across the feed
 
 
@@ -51,6 +51,11 @@ class Machining:
     @property
     def stages(self) -> int:
         return self.states[-1].stage + 1
+
+    @property
+    def gauges(self) -> int:
+        """The most nodes that a front has on the finished surface."""
+        return max((len(state.front.surface_nodes) for state in self.states if state.front), default=1)
 
     def live(self, stage: int) -> np.ndarray:
         """Which cells are present at a stage."""
@@ -82,7 +87,7 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
                 stage += 1
             front, case = _front(mesh, cut, number, step, gone_at > stage), first_case + min(step, cut.rows - 1)
             if runs_out:
-                front = _spare_the_stub(mesh, cut, step, front, left)
+                front = _spare_the_stub(mesh, cut, step, front, swept_by > 0, left)
             angles = [f"{name}, cutter angle {angle + 1} of {cut.angles}" for angle in range(cut.angles)]
             names = angles if cut.angles > 1 else [name]
             states += [State(name, stage, front, case + angle) for angle, name in enumerate(names)]
@@ -101,42 +106,58 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
     return Machining(tuple(states), gone_at, gone_at == never)
 
 
+def floor_of(mesh: Mesh, cut: Cut) -> float:
+    """The z down to which a cut reaches."""
+    heights = mesh.nodes[:, 2:]
+    return max(heights.max() - cut.depth, heights.min()) if heights.size else -np.inf
+
+
 def _steps_to_sweep(mesh: Mesh, cut: Cut, number: int) -> np.ndarray:
     """After how many steps the front has passed each cell's centre; 0 if it never does."""
     start, end = np.array(cut.front)
     axes = np.array([end - start, cut.feed])
     if abs(np.linalg.det(axes)) <= mesh.tolerance * np.hypot(*axes.T).max():
         raise InputError(f"simulator.cuts[{number + 1}]: it sweeps no area; the feed must run across the front.")
-    along, fed = np.linalg.solve(axes.T, (mesh.centres - start).T)
-    swept = (along > 0) & (along < 1) & (fed > 0) & (fed < 1)
+    along, fed = np.linalg.solve(axes.T, (mesh.centres[:, :2] - start).T)
+    swept = (along > 0) & (along < 1) & (fed > 0) & (fed < 1) & (mesh.centres[:, 2:] > floor_of(mesh, cut)).all(axis=1)
     return np.where(swept, np.floor(fed * cut.steps) + 1, 0).astype(int)
 
 
 def _walls(mesh: Mesh, cut: Cut, live: np.ndarray) -> tuple[bool, ...]:
     """Whether the cut leaves a surface along the path of each end of its front."""
-    paths = (mesh.facets_along(np.array([end, np.add(end, cut.feed)]))[0] for end in cut.front)
+    paths = (mesh.facets_along(np.array([end, np.add(end, cut.feed)]), floor_of(mesh, cut))[0] for end in cut.front)
     return tuple(bool(_touch(mesh, path, live).any()) for path in paths)
 
 
 def fits(mesh: Mesh, cut: Cut) -> bool:
     """Whether the mesh has edges along the front at every step."""
-    return all(len(_facets_of(mesh, cut.front_at(step))) for step in range(1, cut.steps + 1))
+    return all(len(_facets_of(mesh, cut, step)) for step in range(1, cut.steps + 1))
 
 
-def _facets_of(mesh: Mesh, ends: np.ndarray) -> np.ndarray:
+def _facets_of(mesh: Mesh, cut: Cut, step: int) -> np.ndarray:
     """Those that make up a front exactly, or none."""
-    facets, spans = mesh.facets_along(ends)
-    gaps = np.append(spans[:, 0], np.linalg.norm(ends[1] - ends[0])) - np.append(0, spans[:, 1])
-    return facets if np.abs(gaps).max() <= 2 * mesh.tolerance else facets[:0]
+    ends, floor = cut.front_at(step), floor_of(mesh, cut)
+    (facets, spans), length = mesh.facets_along(ends, floor), np.linalg.norm(ends[1] - ends[0])
+    if not len(facets) or max(abs(spans.min()), abs(spans.max() - length)) > 2 * mesh.tolerance:
+        return facets[:0]
+    height = mesh.nodes[:, 2].max() - floor if mesh.dimension == 3 else 1
+    covered = facet_load(mesh, facets, lambda *_: [1 / height]).sum()
+    return (
+        facets
+        if abs(covered - length) <= 4 * mesh.tolerance * (1 + length / height * (mesh.dimension == 3))
+        else facets[:0]
+    )
 
 
 def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Front:
     ends = cut.front_at(step)
     length = float(np.hypot(*(ends[1] - ends[0])))
-    facets = _facets_of(mesh, ends)
+    facets = _facets_of(mesh, cut, step)
     (x0, y0), (x1, y1) = ends
     place = f"simulator.cuts[{number + 1}]: the front from ({x0:g}, {y0:g}) to ({x1:g}, {y1:g})"
-    if (ends < mesh.nodes.min(axis=0) - mesh.tolerance).any() or (ends > mesh.nodes.max(axis=0) + mesh.tolerance).any():
+    if (ends < mesh.nodes.min(axis=0)[:2] - mesh.tolerance).any() or (
+        ends > mesh.nodes.max(axis=0)[:2] + mesh.tolerance
+    ).any():
         raise InputError(f"{place} reaches outside the part.")
     if not len(facets):
         raise InputError(
@@ -146,18 +167,21 @@ def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Fr
         raise InputError(f"{place} passes through material that an earlier cut has removed.")
     nodes, tangent = np.unique(mesh.facets[facets]), (ends[1] - ends[0]) / length
 
-    def even_and_rising(x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
-        return 1 / length, 12 * ((x - (x0 + x1) / 2) * tangent[0] + (y - (y0 + y1) / 2) * tangent[1]) / length**3
+    def even_and_rising(x: np.ndarray, y: np.ndarray, *_: np.ndarray) -> tuple[float, np.ndarray]:
+        return 1, 12 * ((x - (x0 + x1) / 2) * tangent[0] + (y - (y0 + y1) / 2) * tangent[1]) / length**2
 
-    even, rising = edge_load(mesh, facets, even_and_rising)[nodes].T
-    loads = np.array([np.outer(even, [1, 0]), np.outer(even, [0, 1]), np.outer(rising, [-tangent[1], tangent[0]])])
-    across = np.array([-cut.feed[1], cut.feed[0]]) / np.hypot(*cut.feed)
-    return Front(number, ends, nodes, loads, mesh.nearest_node(ends[0]), across)
+    shares, axes = facet_load(mesh, facets, even_and_rising)[nodes].T, np.eye(mesh.dimension)
+    even, rising = shares / shares[0].sum()
+    loads = np.array([*(np.outer(even, axis) for axis in axes), np.outer(rising, [-tangent[1], tangent[0]] @ axes[:2])])
+    across = [-cut.feed[1], cut.feed[0]] @ axes[:2] / np.hypot(*cut.feed)
+    gaps = np.linalg.norm(mesh.nodes[nodes, :2] - ends[0], axis=1)
+    surface = nodes[gaps <= gaps.min() + mesh.tolerance]
+    return Front(number, ends, nodes, loads, surface[np.argsort(-mesh.nodes[surface, -1])], across)
 
 
 def _runs_out(mesh: Mesh, cut: Cut, left: np.ndarray) -> bool:
     """Whether some of the last front has nothing beyond it, among the cells that the cut has `left`."""
-    return not _touch(mesh, mesh.facets_along(cut.front_at(cut.steps))[0], left).all()
+    return not _touch(mesh, mesh.facets_along(cut.front_at(cut.steps), floor_of(mesh, cut))[0], left).all()
 
 
 def _touch(mesh: Mesh, facets: np.ndarray, live: np.ndarray) -> np.ndarray:
@@ -166,7 +190,7 @@ def _touch(mesh: Mesh, facets: np.ndarray, live: np.ndarray) -> np.ndarray:
     return (live[cells] & (cells >= 0)).any(axis=1)
 
 
-def _spare_the_stub(mesh: Mesh, cut: Cut, step: int, front: Front, left: np.ndarray) -> Front:
+def _spare_the_stub(mesh: Mesh, cut: Cut, step: int, front: Front, swept: np.ndarray, left: np.ndarray) -> Front:
     """A stub thinner than the front is wide takes a share of the load that falls faster than its stiffness.
 
     The finished surface from two widths behind it takes the rest, with the same resultant force and moment.
@@ -177,34 +201,33 @@ def _spare_the_stub(mesh: Mesh, cut: Cut, step: int, front: Front, left: np.ndar
     share = ((1 - step / cut.steps) * stock / min(width, stock)) ** 4
     if share > 1 - 1e-9:
         return front
-    weights, fed = np.zeros(len(mesh.nodes)), length * step / cut.steps
-    for start in np.array(cut.front):
-        facets, spans = mesh.facets_along(np.array([start, start + feed]))
-        near = _touch(mesh, facets, left) & (spans[:, 1] > fed - 2 * width + mesh.tolerance)
-        if near.any():
-            ends = start + np.outer([spans[near].min(), spans[near].max()], feed / length)
-            weights += _tapered(mesh, facets[near], ends)
-    if not weights.any():
+    # The finished surface is what the cut's cells share with those that it leaves.
+    cells, fed = mesh.facet_cells, length * step / cut.steps
+    facets = np.flatnonzero(_touch(mesh, np.arange(len(cells)), left) & _touch(mesh, np.arange(len(cells)), swept))
+    along = np.linalg.solve(np.array([span, feed / length]).T, (mesh.nodes[:, :2] - cut.front[0]).T)[1]
+    spans = np.sort(along[mesh.facets[facets]], axis=1)[:, [0, -1]]
+    near = (spans[:, 1] > fed - 2 * width + mesh.tolerance) & (spans[:, 1] - spans[:, 0] > mesh.tolerance)
+    if not near.any():
         return front
-    nodes = np.union1d(front.nodes, np.flatnonzero(weights))
-    x, y = (mesh.nodes[nodes] - front.ends.mean(axis=0)).T
-    motions = np.array(
-        [np.broadcast_to([1.0, 0.0], (len(x), 2)), np.broadcast_to([0.0, 1.0], (len(x), 2)), np.c_[-y, x]]
+    low, high, inverse = spans[near].min(), spans[near].max(), np.linalg.inv([span, feed / length])[:, 1]
+
+    def parabola(x: np.ndarray, y: np.ndarray, *_: np.ndarray) -> list[np.ndarray]:
+        """A jump in the pressure would tilt the stub without limit."""
+        at = (x - cut.front[0][0]) * inverse[0] + (y - cut.front[0][1]) * inverse[1]
+        return [(at - low) * (high - at)]
+
+    weights = facet_load(mesh, facets[near], parabola)[:, 0]
+    nodes, middle = np.union1d(front.nodes, np.flatnonzero(weights)), mesh.nodes[front.nodes].mean(axis=0)
+    motions, spread = (
+        motions_at(mesh.nodes[nodes] - middle),
+        motions_at(mesh.nodes[nodes] - middle) * weights[nodes, None],
     )
-    spread = motions * weights[nodes, None]
-    loads = (1 - share) * np.tensordot(np.linalg.inv(np.tensordot(spread, motions, ((1, 2), (1, 2)))), spread, 1)
+    resultants = np.tensordot(front.loads, motions_at(mesh.nodes[front.nodes] - middle), ((1, 2), (1, 2)))
+    loads = (1 - share) * np.tensordot(
+        resultants @ np.linalg.inv(np.tensordot(spread, motions, ((1, 2), (1, 2)))), spread, 1
+    )
     loads[:, np.searchsorted(nodes, front.nodes)] += share * front.loads
     return replace(front, nodes=nodes, loads=loads)
-
-
-def _tapered(mesh: Mesh, facets: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """The nodal weights of a pressure that falls to zero at both `ends`. A jump would tilt the stub without limit."""
-    (x0, y0), (x1, y1) = ends
-
-    def parabola(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float]:
-        return ((x - x0) * (x1 - x) + (y - y0) * (y1 - y)) / np.square(ends[1] - ends[0]).sum(), 0.0
-
-    return edge_load(mesh, facets, parabola)[:, 0]
 
 
 def _pieces(mesh: Mesh, live: np.ndarray) -> int:

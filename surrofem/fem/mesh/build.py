@@ -1,30 +1,86 @@
 """From a geometry to its mesh."""
 
-from surrofem.core.errors import InputError
+import numpy as np
+
+from surrofem.core.errors import InputError, blame
+from surrofem.fem.mesh.cells import check_count, check_room
+from surrofem.fem.mesh.elements import ELEMENTS
+from surrofem.fem.mesh.extrusion import extruded
 from surrofem.fem.mesh.free_mesh import free_mesh
-from surrofem.fem.mesh.grid import grid_mesh
+from surrofem.fem.mesh.grid import divisions, grid_mesh, subdivide
 from surrofem.fem.mesh.mesh import Mesh
-from surrofem.fem.mesh.outline import Shape, is_rectilinear
-from surrofem.fem.mesh.segments import place
+from surrofem.fem.mesh.outline import Shape, Side, is_rectilinear
+from surrofem.fem.mesh.segments import encloses, place
 from surrofem.fem.spec.geometry import Cut, Geometry
 
+_UNKNOWNS_PER_CUBE = {False: 12, True: 24}  # at least; in one hexahedron, or six tetrahedra
 _FOIL = 0.02  # mm: thinner than any wall or cut that is meant
 
 
 def build_mesh(geometry: Geometry) -> Mesh:
-    """The user's own mesh; a grid, if its lines are given or all runs along x or y; or else one from gmsh."""
-    element, size, refine = geometry.element, geometry.size, geometry.refine
+    """The user's own mesh; a grid, if its lines are given or all runs along x or y; or else one from gmsh.
+
+    A solid is such a mesh, drawn up.
+    """
     if geometry.file is not None:
-        return geometry.file.cells.split(refine).mesh(element, geometry.file.tolerance)
+        return geometry.file.mesh(geometry.refine)
     shape = Shape(geometry.outline, geometry.holes)
-    lines = [line for cut in geometry.cuts for line in cut.lines()]
-    loops = (geometry.outline, *geometry.holes)
-    if all(map(is_rectilinear, loops)) and (geometry.lines is not None or all(map(is_rectilinear, lines))):
-        return grid_mesh(loops, lines, element, geometry.lines or size, refine)
+    if geometry.thickness is None:
+        return _plan(geometry, shape, [], geometry.element, geometry.size)
+    kind, top, refine = ELEMENTS[geometry.element], geometry.thickness, geometry.refine
+    pockets = [Shape(loop, (), f"pockets[{number}]") for number, (loop, _) in enumerate(geometry.pockets, 1)]
+    floors = np.array([floor for _, floor in geometry.pockets])
+    for number in np.flatnonzero((floors < 0) | (floors >= top)).tolist():
+        raise InputError(f"simulator.part.pockets[{number + 1}].floor: must be from 0 to below the thickness, {top:g}.")
+    volume = max(
+        shape.area * top
+        - sum(min(one.area, shape.area) * (top - floor) for one, floor in zip(pockets, floors, strict=True)),
+        shape.area * top / 4,
+    )
+    per_cube = 6 if kind.simplex else 1
+    size = geometry.size or max(
+        np.cbrt(volume * per_cube / kind.default_cells), np.sqrt(shape.area * per_cube / kind.default_cells)
+    )
+    if geometry.lines is None:
+        check_room(_UNKNOWNS_PER_CUBE[kind.simplex] * volume / (size / refine) ** 3, size)
+    plan = _plan(
+        geometry,
+        shape,
+        [side for pocket in pockets for side in pocket.loops[0]],
+        "tri6" if kind.simplex else "quad8",
+        size,
+    )
+    cut_floors = [np.array([top - cut.depth]) for cut in geometry.cuts]
+    coarse, split = divisions(geometry.heights or size, np.array([0, top, *floors]), cut_floors, "z", plan.tolerance)
+    tops = np.full(len(plan.cells), top)
+    for number, (pocket, floor) in enumerate(zip(pockets, floors, strict=True), 1):
+        if not (inside := encloses(pocket.polygons[0], plan.centres)).any():
+            raise InputError(f"simulator.part.pockets[{number}]: it lies outside the part.")
+        tops[inside] = np.minimum(tops[inside], floor)
+    check_count(len(plan.cells) * split.sum() * refine)
+    heights = subdivide(coarse, split * refine)
+    cells = np.searchsorted(heights, tops - plan.tolerance).sum() / (2 if kind.simplex else 1)
+    check_room(_UNKNOWNS_PER_CUBE[kind.simplex] * cells, None if geometry.lines else size)
+    return extruded(plan, heights[(heights >= 0) & (heights <= top)], tops, geometry.element)
+
+
+def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, size: float | None) -> Mesh:
+    """The plane mesh, which follows the cuts and the `walls` of pockets."""
+    lines = [*walls, *(Side(start, end, 0.0) for cut in geometry.cuts for start, end in cut.lines())]
+    loops, ends = (geometry.outline, *geometry.holes), [np.array(line[:2]) for line in lines]
+    square = all(map(is_rectilinear, (*loops, *(loop for loop, _ in geometry.pockets))))
+    if square and (geometry.lines is not None or all(map(is_rectilinear, ends))):
+        for number, (loop, _) in enumerate(geometry.pockets if geometry.lines else (), 1):
+            for key, given, needed in zip(
+                "xy", geometry.lines or (), np.array([point[:2] for point in loop]).T, strict=True
+            ):
+                with blame(f"simulator.part.pockets[{number}]"):
+                    divisions(given, needed.clip(given[0], given[-1]), [], key, shape.tolerance)
+        return grid_mesh(loops, ends, element, geometry.lines or size, geometry.refine)
     if geometry.lines is not None:
         raise InputError("simulator.mesh: grid lines need edges along x or y, and no arcs; give size instead.")
     _refuse_near_misses(shape, geometry.cuts)
-    return free_mesh(shape, lines, element, size, refine)
+    return free_mesh(shape, lines, element, size, geometry.refine)
 
 
 def _refuse_near_misses(shape: Shape, cuts: tuple[Cut, ...]) -> None:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 
 from surrofem.core.errors import InputError
-from surrofem.fem.mesh.mesh import ELEMENTS, Mesh, skfem_mesh
+from surrofem.fem.mesh.elements import ELEMENTS
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.segments import cross
 
 MAX_CELLS = 1_000_000
+_BYTES_FOR_HALF_A_MILLION = 12e9  # unknowns of a bulky solid
 _TIPS = {3: np.array([[0, 0], [1, 0], [0, 1]]), 4: np.array([[0, 0], [1, 0], [1, 1], [0, 1]])}  # of reference cells
 
 
@@ -34,9 +37,9 @@ class Cells(NamedTuple):
     def soundness(self) -> np.ndarray:
         """Each cell's least Jacobian over its largest: 1 if it is undistorted, 0 or less if it is folded or flat."""
         places, _ = _lattice(self.corners.shape[1], 4)
-        _, slopes = self._shape_functions(places / 4)
+        slopes = ELEMENTS[self.element].slopes(places / 4)
         offsets = self.points - self.points[:, :1]
-        jacobians = cross(slopes[0].T @ offsets, slopes[1].T @ offsets)
+        jacobians = cross(slopes[:, 0] @ offsets, slopes[:, 1] @ offsets)
         floor = 1e-9 * np.square(offsets).max(axis=(1, 2)) + np.finfo(float).tiny
         return (jacobians.min(axis=1) - floor) / (np.abs(jacobians).max(axis=1) + floor)
 
@@ -54,8 +57,8 @@ class Cells(NamedTuple):
         """The `points` of smaller cells in each cell, given their corners on the reference cell, (children, n, 2)."""
         if self.points.shape[1] > self.corners.shape[1]:
             local = np.concatenate([local, (local + np.roll(local, -1, axis=1)) / 2], axis=1)
-        values, _ = self._shape_functions(local.reshape(-1, 2))
-        return (self.points[:, :1] + values.T @ (self.points - self.points[:, :1])).reshape(-1, *local.shape[1:])
+        values = ELEMENTS[self.element].values(local.reshape(-1, 2))
+        return (self.points[:, :1] + values @ (self.points - self.points[:, :1])).reshape(-1, *local.shape[1:])
 
     def corner_points(self) -> np.ndarray:
         """The place of each corner number, (numbers, 2)."""
@@ -72,13 +75,7 @@ class Cells(NamedTuple):
 
     def mesh(self, element: str, tolerance: float) -> Mesh:
         """The mesh. A first-order `element` leaves the mid-side nodes out."""
-        return Mesh(skfem_mesh(self.corners, self.points[:, : ELEMENTS[element].nodes]), element, tolerance)
-
-    def _shape_functions(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Values, (nodes, places), and slopes, (2, nodes, places), at places of the reference cell."""
-        functions = ELEMENTS[self.element].shape_functions()
-        values, slopes = zip(*(functions.lbasis(places.T, node) for node in range(self.points.shape[1])), strict=True)
-        return np.array(values), np.array(slopes).transpose(1, 0, 2)
+        return Mesh.joining(self.corners, self.points, element, tolerance)
 
     def _numbers(self, places: np.ndarray, times: int) -> np.ndarray:
         """A number for each lattice place of each cell, shared along common sides, (cells, places)."""
@@ -116,6 +113,18 @@ def check_count(cells: float) -> None:
     if cells > MAX_CELLS:
         count = f"{cells:,.0f}" if cells < 1e15 else "countless"
         raise InputError(f"simulator.mesh: the mesh would have {count} cells, and the limit is {MAX_CELLS:,}.")
+
+
+def check_room(unknowns: float, size: float | None) -> None:
+    """Refuse a solid whose factorisation would not fit in this machine's memory. `size` is that of its cells."""
+    memory = psutil.virtual_memory().total
+    most = 500_000 * (memory / _BYTES_FOR_HALF_A_MILLION) ** 0.75  # memory grows with the power 4/3
+    if unknowns > most:
+        cure = f"give size = {1.1 * size * np.cbrt(unknowns / most):.2g} or more" if size else "use fewer cells"
+        raise InputError(
+            f"simulator.mesh: it would have {min(unknowns, 1e15):,.0f} unknowns or more, and about {most:,.0f} fit "
+            f"in this machine's {memory / 2**30:.0f} GB; {cure}."
+        )
 
 
 def _lattice(corners: int, times: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from surrofem.core.errors import InputError, SurrofemError, require
 from surrofem.fem.mesh.cells import Cells, check_count
-from surrofem.fem.mesh.mesh import ELEMENTS, Mesh
+from surrofem.fem.mesh.elements import ELEMENTS
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.outline import Shape, Side
 from surrofem.fem.mesh.segments import place
 
@@ -25,8 +26,8 @@ _LOCK = threading.Lock()  # gmsh has one state for the whole process
 Spot = tuple[float, np.ndarray]  # the size of the cells at a place, and the place, in mm
 
 
-def free_mesh(shape: Shape, lines: Sequence[np.ndarray], element: str, size: float | None, refine: int) -> Mesh:
-    """A mesh whose facets follow `lines`, each (2, 2) in mm, as far as these are inside the shape."""
+def free_mesh(shape: Shape, lines: Sequence[Side], element: str, size: float | None, refine: int) -> Mesh:
+    """A mesh whose facets follow `lines`, as far as these are inside the shape."""
     kind = ELEMENTS[element]
     quads, cell_area = kind.corners == 4, 1.0 if kind.corners == 4 else np.sqrt(3) / 4
     size = min(size or np.sqrt(shape.area / (kind.default_cells * cell_area)), shape.extent)
@@ -38,7 +39,7 @@ def free_mesh(shape: Shape, lines: Sequence[np.ndarray], element: str, size: flo
     return _onto_arcs(_sound_cells(shape, lines, size, quads).split(refine), shape).mesh(element, shape.tolerance)
 
 
-def _sound_cells(shape: Shape, lines: Sequence[np.ndarray], size: float, quads: bool) -> Cells:
+def _sound_cells(shape: Shape, lines: Sequence[Side], size: float, quads: bool) -> Cells:
     """Where a wall is so thin that a curved side folds its cell, mesh again with smaller cells there."""
     spots, merge = list(_fine_spots(shape, size)), quads
     for _ in range(_ATTEMPTS):
@@ -80,9 +81,7 @@ class _Frame:
         return float(f"{length * self._scale:.3g}")
 
 
-def _generate(
-    shape: Shape, lines: Sequence[np.ndarray], size: float, spots: list[Spot], quads: bool, merge: bool
-) -> Cells:
+def _generate(shape: Shape, lines: Sequence[Side], size: float, spots: list[Spot], quads: bool, merge: bool) -> Cells:
     """Second-order cells. Quads come from splitting larger triangles, which with `merge` are first joined in pairs."""
     frame = _Frame(shape)
     coarser = (2 if merge else 2.6) if quads else 1
@@ -167,7 +166,7 @@ def _start(gmsh: Any) -> None:
         os.environ.update({} if given is None else {"PETSC_OPTIONS": given})
 
 
-def _draw(occ: Any, shape: Shape, lines: Sequence[np.ndarray], frame: _Frame) -> None:
+def _draw(occ: Any, shape: Shape, lines: Sequence[Side], frame: _Frame) -> None:
     def point(where: np.ndarray) -> int:
         return occ.addPoint(*frame.inward(where), 0)
 
@@ -181,8 +180,8 @@ def _draw(occ: Any, shape: Shape, lines: Sequence[np.ndarray], frame: _Frame) ->
         corners = [point(side.start) for side in sides]
         loops.append(occ.addCurveLoop(list(map(curve, sides, corners, [*corners[1:], corners[0]]))))
     face = occ.addPlaneSurface(loops)
-    if lines := [ends for ends in lines if np.hypot(*(ends[1] - ends[0])) > shape.tolerance]:
-        occ.fragment([(2, face)], [(1, occ.addLine(point(start), point(end))) for start, end in lines])
+    if lines := [line for line in lines if np.hypot(*(line.end - line.start)) > shape.tolerance]:
+        occ.fragment([(2, face)], [(1, curve(line, point(line.start), point(line.end))) for line in lines])
     occ.synchronize()
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import skfem
 
 from surrofem.core.errors import InputError
 from surrofem.fem.mesh.cells import check_count
-from surrofem.fem.mesh.mesh import ELEMENTS, Mesh
+from surrofem.fem.mesh.elements import ELEMENTS
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.spec.geometry import Loop
 
 Spacing = float | tuple[tuple[float, ...], tuple[float, ...]] | None
@@ -21,23 +21,32 @@ def grid_mesh(loops: Sequence[Loop], cuts: Sequence[np.ndarray], element: str, s
     polygons = [np.array([point[:2] for point in loop]) for loop in loops]
     corners, kind = np.concatenate(polygons), ELEMENTS[element]
     tolerance, halves = 1e-9 * np.ptp(corners, axis=0).max(), 2 if kind.corners == 3 else 1
-    lines, splits = [], []
-    for axis in (0, 1):
-        if isinstance(spacing, tuple):
-            coarse = _given_lines(spacing[axis], corners[:, axis], "xy"[axis], tolerance)
-            split = np.ones(len(coarse) - 1)
-        else:
-            coarse = _fitted_lines(corners[:, axis], [cut[:, axis] for cut in cuts], tolerance)
-            size = spacing or np.sqrt(np.ptp(corners, axis=0).prod() * halves / kind.default_cells)
-            split = np.ceil(np.diff(coarse) / size * (1 - 1e-9))
-        lines.append(coarse)
-        splits.append(split * refine)
-    check_count(float(splits[0].sum()) * float(splits[1].sum()) * halves)
-    x, y = (_subdivide(coarse, split.astype(int)) for coarse, split in zip(lines, splits, strict=True))
+    size = np.sqrt(np.ptp(corners, axis=0).prod() * halves / kind.default_cells)
+    axes = [
+        divisions(
+            spacing[axis] if isinstance(spacing, tuple) else spacing or size,
+            corners[:, axis],
+            [cut[:, axis] for cut in cuts],
+            key,
+            tolerance,
+        )
+        for axis, key in enumerate("xy")
+    ]
+    check_count(float(axes[0][1].sum()) * float(axes[1][1].sum()) * halves * refine**2)
+    x, y = (subdivide(coarse, split * refine) for coarse, split in axes)
     places, cells = _cells_inside(x, y, polygons)
-    if kind.corners == 4:
-        return Mesh(skfem.MeshQuad(places, cells), element)
-    return Mesh(skfem.MeshTri(places, np.hstack([cells[:3], cells[[0, 2, 3]]]), sort_t=False), element)
+    corners = cells if kind.corners == 4 else np.vstack([cells[:, :3], cells[:, [0, 2, 3]]])
+    return Mesh.joining(corners, places[corners], element)
+
+
+def divisions(
+    spacing: float | tuple[float, ...], corners: np.ndarray, fronts: list[np.ndarray], key: str, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The lines along one axis that are given, or that `corners` and `fronts` need; and each gap's number of cells."""
+    if isinstance(spacing, tuple):
+        return _given_lines(spacing, corners, key, tolerance), np.ones(len(spacing) - 1)
+    lines = _fitted_lines(corners, fronts, tolerance)
+    return lines, np.ceil(np.diff(lines) / spacing * (1 - 1e-9))
 
 
 def _fitted_lines(corners: np.ndarray, fronts: list[np.ndarray], tolerance: float) -> np.ndarray:
@@ -51,16 +60,16 @@ def _given_lines(given: tuple[float, ...], corners: np.ndarray, key: str, tolera
         raise InputError(f"simulator.mesh.{key}: give two or more grid lines, in increasing order.")
     for corner in np.unique(corners):
         if np.abs(lines - corner).min() > tolerance:
-            raise InputError(f"simulator.mesh.{key}: the outline has a corner at {key} = {corner:g}; add a line there.")
+            raise InputError(f"simulator.mesh.{key}: the part has a corner at {key} = {corner:g}; add a line there.")
     return lines
 
 
-def _subdivide(lines: np.ndarray, splits: np.ndarray) -> np.ndarray:
+def subdivide(lines: np.ndarray, splits: np.ndarray) -> np.ndarray:
     return np.interp(np.arange(splits.sum() + 1), np.cumsum([0, *splits]), lines)
 
 
 def _cells_inside(x: np.ndarray, y: np.ndarray, polygons: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The corners' places, (2, corners), and the rectangles with an odd number of edges to their right, (4, cells)."""
+    """The corners' places, (corners, 2), and the rectangles with an odd number of edges to their right, (cells, 4)."""
     centre_x, centre_y = (x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2
     inside = np.zeros((len(centre_x), len(centre_y)), dtype=bool)
     for polygon in polygons:
@@ -71,4 +80,4 @@ def _cells_inside(x: np.ndarray, y: np.ndarray, polygons: list[np.ndarray]) -> t
     corner = column * len(y) + row
     cells = np.array([corner, corner + len(y), corner + len(y) + 1, corner + 1])
     used, cells = np.unique(cells, return_inverse=True)
-    return np.array([x[used // len(y)], y[used % len(y)]]), cells.reshape(4, -1)
+    return np.column_stack([x[used // len(y)], y[used % len(y)]]), cells.reshape(4, -1).T

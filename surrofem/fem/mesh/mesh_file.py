@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from surrofem.core.errors import InputError, blame
 from surrofem.fem.mesh.cells import MAX_CELLS, Cells, check_count, quartered
 from surrofem.fem.mesh.deck_file import MAX_BYTES, read_deck
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.outline import CLOSENESS, EXTENTS
 from surrofem.fem.mesh.segments import meeting, place
 from surrofem.fem.spec.fixture import FixtureSpec
@@ -27,6 +28,9 @@ class MeshFile:
     digest: str
     cells: Cells = field(compare=False, repr=False)
     tolerance: float = field(compare=False)  # mm
+
+    def mesh(self, refine: int) -> Mesh:
+        return self.cells.split(refine).mesh(self.cells.element, self.tolerance)
 
 
 def with_cells(spec: FixtureSpec) -> FixtureSpec:

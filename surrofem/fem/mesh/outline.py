@@ -47,8 +47,8 @@ def is_rectilinear(loop: Loop | np.ndarray) -> bool:
 class Shape:
     """An outline and its holes, checked. `loops` holds the sides of each, anticlockwise, the outline first."""
 
-    def __init__(self, outline: Loop, holes: Sequence[Loop] = ()) -> None:
-        self._keys = ["outline", *(f"holes[{number}]" for number in range(1, len(holes) + 1))]
+    def __init__(self, outline: Loop, holes: Sequence[Loop] = (), key: str = "outline") -> None:
+        self._keys = [key, *(f"holes[{number}]" for number in range(1, len(holes) + 1))]
         self.extent = max(max(point[axis] for point in outline) - min(p[axis] for p in outline) for axis in (0, 1))
         if not EXTENTS[0] <= self.extent <= EXTENTS[1]:
             raise self._error(0, f"it spans {self.extent:g} mm, and must span from 0.001 to 1,000,000 mm")
@@ -126,7 +126,7 @@ class Shape:
         probes = np.array([polygon[0] for polygon in self.polygons])
         for number, polygon in enumerate(self.polygons):
             inside = ((probes >= polygon.min(axis=0)) & (probes <= polygon.max(axis=0))).all(axis=1)
-            inside[inside] = [encloses(polygon, probe) for probe in probes[inside]]
+            inside[inside] = encloses(polygon, probes[inside])
             stray = inside if number else ~inside
             stray[[0, number]] = False
             if stray.any():

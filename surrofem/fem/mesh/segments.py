@@ -11,10 +11,17 @@ def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
 
 
-def encloses(polygon: np.ndarray, point: np.ndarray) -> bool:
-    start, end = polygon - point, np.roll(polygon, -1, axis=0) - point
-    passes = (start[:, 1] > 0) != (end[:, 1] > 0)
-    return bool(np.count_nonzero(passes & ((cross(start, end) > 0) == (end[:, 1] > 0))) % 2)
+def encloses(polygon: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Which of the points, (..., 2), lie inside."""
+    inside = np.zeros(points.shape[:-1], dtype=bool)
+    for first in range(0, len(polygon), _BLOCK):
+        start, end = (
+            corners[first : first + _BLOCK] - points[..., None, :]
+            for corners in (polygon, np.roll(polygon, -1, axis=0))
+        )
+        passes = (start[..., 1] > 0) != (end[..., 1] > 0)
+        inside ^= np.logical_xor.reduce(passes & ((cross(start, end) > 0) == (end[..., 1] > 0)), axis=-1)
+    return inside
 
 
 def distances(points: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -26,8 +33,7 @@ def distances(points: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.nd
 
 def place(point: np.ndarray) -> str:
     """A point as messages show it."""
-    x, y = np.round(point, 6) + 0.0
-    return f"({x:.6g}, {y:.6g})"
+    return f"({', '.join(f'{one:.6g}' for one in np.round(point, 6) + 0.0)})"
 
 
 def meeting(points: np.ndarray, segments: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray] | None:

@@ -24,9 +24,11 @@ class Channels(NamedTuple):
     @classmethod
     def of(cls, spec: FixtureSpec) -> "Channels":
         locators, clamps = list(enumerate(spec.locators)), list(enumerate(spec.clamps, len(spec.locators)))
-        on_locators = [(index, 0) for index, _ in locators] + [(index, 1) for index, one in locators if one.friction]
+        on_locators = [(index, 0) for index, _ in locators] + [
+            (index, axis) for index, one in locators if one.friction for axis in range(1, spec.dimension)
+        ]
         on_clamps = [(index, 0) for index, one in clamps if one.stiffness]
-        on_clamps += [(index, 1) for index, one in clamps if one.friction]
+        on_clamps += [(index, axis) for index, one in clamps if one.friction for axis in range(1, spec.dimension)]
         contact, direction = zip(*on_locators, *on_clamps, *((index, 0) for index, _ in clamps), strict=True)
         return cls(
             contact, direction, len(locators), len(on_locators), len(on_locators) + len(on_clamps), spec.determinate
@@ -43,6 +45,10 @@ class Channels(NamedTuple):
         return [self.contact[one] for one in range(self.on_locators, self.supports) if not self.direction[one]]
 
     def totals(self, forces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each contact's normal and shear force, (..., contacts), from the channels' forces, (..., channels)."""
-        on_pad, shear = np.eye(max(self.contact) + 1)[list(self.contact)], np.array(self.direction)[:, None] > 0
-        return forces @ (on_pad * ~shear), forces @ (on_pad * shear)
+        """Each contact's normal and shear force, (..., contacts), from the channels' forces, (..., channels).
+
+        With two shear directions, shear is complex, and the second is its imaginary part.
+        """
+        on_pad, direction = np.eye(max(self.contact) + 1)[list(self.contact)], np.array(self.direction)[:, None]
+        normal, shear = forces @ (on_pad * (direction == 0)), forces @ (on_pad * (direction == 1))
+        return normal, shear + 1j * (forces @ (on_pad * (direction == 2))) if 2 in self.direction else shear

@@ -6,20 +6,23 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from surrofem.core.errors import InputError
-from surrofem.core.schema import Number, Section
+from surrofem.core.schema import Number, Place, Section
 from surrofem.fem.spec.part import MeshSpec, Pair, PartSpec
 
 Segment = tuple[Pair, Pair]
 ReleaseCheck = Literal["safety", "rounding", "tolerance", "cancellation", "steps", "samples"]
 MAX_CONTACTS = 200
+SOLID_ELEMENTS = ("hex20", "tet10")
 RESPONSES = {"max_deformation_um": "um", "surface_error_um": "um", "min_reaction_N": "N"}  # of every fixture
 
 
 class ContactSpec(Section):
     name: str = Field(min_length=1)
-    edge: Segment
-    at: Number
-    width: Number
+    edge: Segment | None = None
+    at: Place  # along the edge; on a solid, a point of a face
+    width: Number | None = None
+    size: Pair | None = None  # on a solid, along the face's two axes
+    diameter: Number | None = None
     stiffness: Number | None = None  # of the whole pad. Without it a locator is rigid, and a clamp's force constant
     friction: Number | None = None
     shear_stiffness: Number | None = None
@@ -30,6 +33,13 @@ class ContactSpec(Section):
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
+        if isinstance(self.at, tuple):
+            if self.edge or self.width or (self.size is None) == (self.diameter is None):
+                raise InputError("a pad at a point [x, y, z] has a size or a diameter, and no edge or width.")
+        elif self.size or self.diameter:
+            raise InputError("a pad with a size or a diameter lies on a solid, so `at` is a point [x, y, z].")
+        elif not (self.edge and self.width):
+            raise InputError(f"its {'width' if self.edge else 'edge'} is required, and missing.")
         if (self.tip_radius is None) != (self.nominal_load is None):
             raise InputError("a spherical tip needs both tip_radius and nominal_load.")
         if self.tip_radius is None and (self.tip_modulus or self.tip_poisson_ratio):
@@ -37,6 +47,11 @@ class ContactSpec(Section):
         if self.friction is None and self.shear_stiffness:
             raise InputError("a contact that carries shear can slip, so give its friction too.")
         return self
+
+    @property
+    def extent(self) -> Any:
+        """The pad's width or, on a solid, its two sides."""
+        return self.width or self.size or (self.diameter, self.diameter)
 
 
 class LocatorSpec(ContactSpec):
@@ -53,12 +68,14 @@ class CutterSpec(Section):
     diameter: Number
     teeth: Number
     feed_per_tooth: Number
-    axial_depth: Number | None = None  # the part's thickness if absent
+    axial_depth: Number | None = None  # the cut's depth, or else the part's thickness, if absent
     milling: Literal["up", "down"]
     kt: Number  # tangential and radial force per area of chip, N/mm2
     kr: Number
     kte: Number | None = None  # tangential and radial force per length of edge, N/mm
     kre: Number | None = None
+    ka: Number | None = None  # on a solid, the axial force per area of chip and per length of edge; positive lifts
+    kae: Number | None = None
     angles: int = Field(default=24, strict=True, ge=4, le=360)  # solved in each tooth period
 
 
@@ -66,9 +83,10 @@ class CutSpec(Section):
     front: Segment
     feed: Pair
     steps: Number | None = None
-    force: Pair | None = None
+    depth: Number | None = None  # on a solid, from its top; right through if absent
+    force: Annotated[tuple[Number, ...], Field(min_length=2, max_length=3)] | None = None
     torque: Number | None = None  # N mm, anticlockwise
-    forces: tuple[Annotated[tuple[Number, ...], Field(min_length=2, max_length=3)], ...] | None = None
+    forces: tuple[Annotated[tuple[Number, ...], Field(min_length=2, max_length=4)], ...] | None = None
     cutter: CutterSpec | None = None
     clearance: Number | None = None
 
@@ -78,7 +96,9 @@ class CutSpec(Section):
         if isinstance(forces, str):
             from surrofem.fem.spec.force_table import read_forces
 
-            return read_forces(Path((info.context or {}).get("folder") or ".", forces))
+            return read_forces(
+                Path((info.context or {}).get("folder") or ".", forces), solid=bool(info.data.get("depth"))
+            )
         return forces
 
     @model_validator(mode="after")
@@ -86,15 +106,10 @@ class CutSpec(Section):
         if sum(load is not None for load in (self.force, self.forces, self.cutter)) != 1:
             raise InputError("give exactly one of force, forces (a row for each step) and cutter (cutting data).")
         if self.torque and not self.force:
-            raise InputError("torque goes with force; in forces it is a row's third number.")
+            raise InputError("torque goes with force; in forces it is a row's last number.")
         if self.forces == ():
             raise InputError("forces has no rows.")
         return self
-
-    @property
-    def turns(self) -> bool:
-        """Whether the cutter applies a moment."""
-        return bool(self.torque or self.cutter or any(len(row) == 3 for row in self.forces or ()))
 
 
 class KeepOutSpec(Section):
@@ -142,6 +157,56 @@ class FixtureSpec(Section):
                 raise InputError(f"two contacts are named '{name}'.")
         return self
 
+    @model_validator(mode="after")
+    def _one_dimension(self) -> Self:
+        solid = self._solid_keys
+        if "thickness" not in self.part.model_fields_set and not (solid and self.mesh.file):
+            raise InputError("part.thickness is required, and missing.")
+        if not solid:
+            return self
+        plane = [f"{contact.name} has an edge" for contact in self.contacts if contact.edge]
+        if "element" in self.mesh.model_fields_set and self.mesh.element not in SOLID_ELEMENTS:
+            plane.append(f"the element is {self.mesh.element}")
+        for number, cut in enumerate(self.cuts, 1):
+            if any(len(row) < 3 for row in cut.forces or [cut.force or "xyz"]) or (cut.forces and not cut.depth):
+                plane.append(f"cut {number} lacks a force along z{', or a depth' * bool(cut.forces)}")
+        if plane:
+            raise InputError(f"the part is a solid, since {solid[0]}; but {plane[0]}.")
+        return self
+
+    @property
+    def _solid_keys(self) -> list[str]:
+        signs = {
+            f"the element is {self.mesh.element}": self.mesh.element in SOLID_ELEMENTS,
+            "it has pockets": self.part.pockets,
+            "the mesh has lines along z": self.mesh.z,
+            "a pad is at a point [x, y, z]": any(isinstance(contact.at, tuple) for contact in self.contacts),
+            "a cut has a depth": any(cut.depth for cut in self.cuts),
+            "a cut has a force along z": any(
+                len(cut.force or ()) == 3
+                or 4 in map(len, cut.forces or ())
+                or (cut.cutter and (cut.cutter.ka or cut.cutter.kae))
+                for cut in self.cuts
+            ),
+        }
+        return [sign for sign, shows in signs.items() if shows]
+
+    @property
+    def dimension(self) -> int:
+        return 3 if isinstance(self.locators[0].at, tuple) else 2
+
+    @property
+    def element(self) -> str:
+        return "hex20" if self.dimension == 3 and self.mesh.element not in SOLID_ELEMENTS else self.mesh.element
+
+    @property
+    def cut_loads(self) -> int:
+        """How many loads the cutter applies: a force along each axis, and maybe a torque about z."""
+        rows = (row for cut in self.cuts for row in cut.forces or ())
+        return self.dimension + (
+            any(cut.torque or cut.cutter for cut in self.cuts) or any(len(row) > self.dimension for row in rows)
+        )
+
     @property
     def contacts(self) -> tuple[ContactSpec, ...]:
         """Locators first, then clamps: the order of every per-contact array."""
@@ -157,7 +222,7 @@ class FixtureSpec(Section):
     @property
     def determinate(self) -> bool:
         """Whether each contact is a frictionless locator that the part cannot do without, or a constant force."""
-        return len(self.locators) <= 3 and len(self.stuck_margins) == 1
+        return len(self.locators) <= 3 * (self.dimension - 1) and len(self.stuck_margins) == 1
 
     @property
     def margins(self) -> dict[str, str]:

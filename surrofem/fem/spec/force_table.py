@@ -7,14 +7,21 @@ from surrofem.core.errors import InputError
 from surrofem.core.reading.columns import numbers, row_name
 from surrofem.core.tables import read_table
 
-_COLUMNS = {"Fx": r"(f|force)[ _]?x", "Fy": r"(f|force)[ _]?y", "torque": r"torque|moment|m[ _]?z"}
+_COLUMNS = {
+    "Fx": r"(f|force)[ _]?x",
+    "Fy": r"(f|force)[ _]?y",
+    "Fz": r"(f|force)[ _]?z",
+    "torque": r"torque|moment|m[ _]?z",
+}
 _SCALES = {"": 1.0, "n": 1.0, "kn": 1e3}, {"nmm": 1.0, "nm": 1e3}
 
 
-def read_forces(path: Path) -> list[list[float]]:
-    """Rows of Fx and Fy in N, and the torque in N mm if there is such a column."""
+def read_forces(path: Path, solid: bool) -> list[list[float]]:
+    """Rows of Fx, Fy and, for a solid, Fz in N, and the torque in N mm if there is such a column."""
     table, columns = read_table(path), []
     for quantity, pattern in _COLUMNS.items():
+        if quantity == "Fz" and not solid:
+            continue
         found = [match for name in table if (match := re.fullmatch(f"(?:{pattern})(?P<unit>[^a-z].*)?", name, re.I))]
         if len(found) > 1 or not (found or quantity == "torque"):
             raise InputError(f"{path} must have one column {quantity}; it has {', '.join(table.columns)}.")

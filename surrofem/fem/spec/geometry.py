@@ -1,6 +1,6 @@
 """From a study's expressions to its geometry: what needs a mesh and factorisations of its own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,7 @@ class Cut:
     steps: int
     rows: int = 1  # of its table of loads
     angles: int = 1  # of the cutter, at each position
+    depth: float = np.inf  # from the top of a solid
 
     def front_at(self, step: float) -> np.ndarray:
         """The front's two ends, (2, 2), after `step` of the `steps` steps."""
@@ -51,12 +52,22 @@ class ContactEdge:
 
 
 @dataclass(frozen=True)
+class ContactFace:
+    """A contact on a solid, whose point decides its face."""
+
+    name: str
+    round: bool
+    fixed: bool  # whether it is the same in every layout
+
+
+@dataclass(frozen=True)
 class Zone:
     """A polygon, widened by `margin`, that pads must keep out of."""
 
     name: str
     outline: tuple[Point, ...]
     margin: float
+    depth: float = np.inf  # how far down from the top of a solid it reaches, before the margin
 
 
 @dataclass(frozen=True)
@@ -65,25 +76,32 @@ class Geometry:
 
     outline: Loop  # empty with a mesh from a file
     holes: tuple[Loop, ...]
+    pockets: tuple[tuple[Loop, float], ...]  # each with the z of its floor
+    thickness: float | None  # of an extruded solid
     file: Any  # a `MeshFile`, or None
     poisson_ratio: float
     element: str
     size: float | None
     lines: tuple[tuple[float, ...], tuple[float, ...]] | None
+    heights: tuple[float, ...] | None
     refine: int
-    contacts: tuple[ContactEdge, ...]
+    contacts: tuple[Any, ...]  # each a `ContactEdge` or a `ContactFace`
     cuts: tuple[Cut, ...]
     channels: Channels
     zones: tuple[Zone, ...]
-    cut_loads: int  # 2, or 3 with a torque
+    cut_loads: int  # see `FixtureSpec`
 
 
 def geometry_factors(spec: FixtureSpec) -> set[str]:
     """The factors whose change needs a new mesh or a new factorisation."""
     mesh = spec.mesh
     shapes = [spec.part.outline, spec.part.holes, spec.part.poisson_ratio, mesh.size, mesh.x, mesh.y, mesh.refine]
+    shapes += [spec.part.pockets, spec.part.thickness, mesh.z] if spec.dimension == 3 else []
     edges = [contact.edge for contact in spec.contacts]
-    cuts = [(cut.front, cut.feed, cut.steps, cut.clearance, cut.cutter and cut.cutter.diameter) for cut in spec.cuts]
+    cuts = [
+        (cut.front, cut.feed, cut.steps, cut.depth, cut.clearance, cut.cutter and cut.cutter.diameter)
+        for cut in spec.cuts
+    ]
     return names_in((*shapes, *edges, *cuts, *spec.keep_out))
 
 
@@ -114,15 +132,19 @@ def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
     poisson_ratio, size = number(spec.part.poisson_ratio), number(spec.mesh.size)
     if not -1 < poisson_ratio <= 0.5:
         raise InputError(f"simulator.part.poisson_ratio: must be above -1 and at most 0.5, not {poisson_ratio:g}.")
+    if poisson_ratio > 0.499 and spec.dimension == 3:
+        raise InputError("simulator.part.poisson_ratio: a solid needs one of at most 0.499.")
     if size is not None and size <= 0:
         raise InputError(f"simulator.mesh.size: must be positive, not {size:g}.")
-    contacts = []
+    contacts: list[ContactEdge | ContactFace] = []
     for contact in spec.contacts:
-        reach = None
-        if not names_in((contact.at, contact.width)) and not (spec.scatter and spec.scatter.position):
-            at, width = number((contact.at, contact.width))
-            reach = (at - width / 2, at + width / 2)
-        contacts.append(ContactEdge(contact.name, number(contact.edge), reach))
+        fixed = not names_in((contact.at, contact.extent)) and not (spec.scatter and spec.scatter.position)
+        if contact.edge is None:
+            contacts.append(ContactFace(contact.name, contact.size is None, fixed))
+        else:
+            at, width = number((contact.at, contact.width)) if fixed else (0, 0)
+            reach = (at - width / 2, at + width / 2) if fixed else None
+            contacts.append(ContactEdge(contact.name, number(contact.edge), reach))
     cuts, zones = [], [Zone(f"the keep-out zone '{zone.name}'", number(zone.outline), 0.0) for zone in spec.keep_out]
     for index, cut in enumerate(spec.cuts, 1):
         rows = len(cut.forces or [cut.force])
@@ -132,40 +154,51 @@ def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
                 f"simulator.cuts[{index}].forces: it has {rows} rows; give one for each of the {steps} steps, "
                 "and optionally one more for the exit."
             )
-        cuts.append(Cut(number(cut.front), number(cut.feed), steps, rows, cut.cutter.angles if cut.cutter else 1))
+        if (depth := number(cut.depth) if cut.depth else np.inf) <= 0:
+            raise InputError(f"simulator.cuts[{index}].depth: must be positive, not {depth:g}.")
+        cuts.append(
+            Cut(number(cut.front), number(cut.feed), steps, rows, cut.cutter.angles if cut.cutter else 1, depth)
+        )
         if cut.cutter or cut.clearance:
             zones.append(_cutter_zone(cut, cuts[-1], index, number))
     lines = None if spec.mesh.x is None else number((spec.mesh.x, spec.mesh.y))
     refine = whole(spec.mesh.refine, "mesh.refine", 1000)
-    outline, holes = _loops(spec, number)
+    outline, holes, pockets = _loops(spec, number)
     return Geometry(
         outline=outline,
         holes=holes,
+        pockets=tuple(zip(pockets, (number(pocket.floor) for pocket in spec.part.pockets), strict=True)),
+        thickness=number(spec.part.thickness) if spec.dimension == 3 and outline else None,
         file=spec.mesh.file,
         poisson_ratio=poisson_ratio,
-        element=spec.mesh.element,
+        element=spec.element,
         size=size,
         lines=lines,
+        heights=number(spec.mesh.z),
         refine=refine,
         contacts=tuple(contacts),
         cuts=tuple(cuts),
         channels=Channels.of(spec),
         zones=tuple(zones),
-        cut_loads=2 + any(cut.turns for cut in spec.cuts),
+        cut_loads=spec.cut_loads,
     )
 
 
-def _loops(spec: FixtureSpec, number: Callable[[Any], Any]) -> tuple[Loop, tuple[Loop, ...]]:
-    if spec.mesh.file is not None and (spec.part.outline or spec.part.holes):
+def _loops(spec: FixtureSpec, number: Callable[[Any], Any]) -> tuple[Loop, tuple[Loop, ...], tuple[Loop, ...]]:
+    """The outline, the holes and the pockets."""
+    if spec.mesh.file is not None and (spec.part.outline or spec.part.holes or spec.part.pockets):
         raise InputError("simulator.part: mesh.file gives the part its shape, so leave out outline and holes.")
     if spec.mesh.file is None and not spec.part.outline:
         raise InputError("simulator.part.outline: this is required, unless mesh.file names a mesh.")
-    outline, holes = number(spec.part.outline), []
-    for index, hole in enumerate(spec.part.holes, 1):
-        if (diameter := number(hole.diameter)) is not None and diameter <= 0:
-            raise InputError(f"simulator.part.holes[{index}].diameter: must be positive, not {diameter:g}.")
-        holes.append(number(hole.outline) or circle(number(hole.centre), diameter, outline))
-    return outline, tuple(holes)
+    outline = number(spec.part.outline)
+
+    def loops(key: str) -> Iterator[Loop]:
+        for index, hole in enumerate(getattr(spec.part, key), 1):
+            if (diameter := number(hole.diameter)) is not None and diameter <= 0:
+                raise InputError(f"simulator.part.{key}[{index}].diameter: must be positive, not {diameter:g}.")
+            yield number(hole.outline) or circle(number(hole.centre), diameter, outline)
+
+    return outline, tuple(loops("holes")), tuple(loops("pockets"))
 
 
 def circle(centre: Sequence[float], diameter: float, outline: Loop) -> Loop:
@@ -182,10 +215,10 @@ def _cutter_zone(spec: CutSpec, cut: Cut, index: int, number: Callable[[Any], An
         raise InputError(f"simulator.cuts[{index}].clearance: must not be negative, not {clearance:g}.")
     (start, end), feed = np.array(cut.front), np.array(cut.feed)
     if spec.cutter is None or not feed.any():
-        return Zone(name, tuple(map(tuple, (start, end, end + feed, start + feed))), clearance)
+        return Zone(name, tuple(map(tuple, (start, end, end + feed, start + feed))), clearance, cut.depth)
     forward, radius = feed / np.hypot(*feed), number(spec.cutter.diameter) / 2
     across = end - start - forward * ((end - start) @ forward)
     if not 0 < (depth := np.hypot(*across)) <= 2 * radius * (1 + 1e-9):
         raise InputError(f"simulator.cuts[{index}]: a cutter of diameter {2 * radius:g} cannot cut {depth:g} mm wide.")
     axis = start + across / depth * radius
-    return Zone(name, (tuple(axis - radius * forward), tuple(axis + feed)), radius + clearance)
+    return Zone(name, (tuple(axis - radius * forward), tuple(axis + feed)), radius + clearance, cut.depth)

@@ -17,13 +17,15 @@ STEEL = 210_000.0, 0.3  # a tip's modulus in MPa and Poisson's ratio, unless giv
 class Loading(NamedTuple):
     """One row per layout; `cut_force` has a single row if all layouts share it."""
 
-    at: np.ndarray  # (layouts, contacts), mm
-    width: np.ndarray  # (layouts, contacts), mm
+    at: np.ndarray  # (layouts, contacts), mm; on a solid, (layouts, contacts, 3)
+    width: np.ndarray  # (layouts, contacts), mm; on a solid, (layouts, contacts, 2)
     compliance: np.ndarray  # (layouts, support channels), um/N; 0 is rigid
     clamp_force: np.ndarray  # (layouts, clamps), N
     friction: np.ndarray  # (layouts, contacts); NaN where there is none
-    cut_force: np.ndarray  # (layouts, cases, 2 or 3): Fx and Fy in N, and the torque in N mm if any cut has one
-    scale: np.ndarray  # (layouts,), um/N: 1000 / (Young's modulus x thickness)
+    cut_force: (
+        np.ndarray
+    )  # (layouts, cases, cut loads): along each axis in N, and the torque in N mm if any cut has one
+    scale: np.ndarray  # (layouts,), um/N: 1000 over Young's modulus and, in the plane, over the thickness
 
     def rows(self, which: slice | np.ndarray) -> "Loading":
         shared = len(self.cut_force) == 1
@@ -34,17 +36,18 @@ def loading_at(spec: FixtureSpec, values: Values, count: int) -> Loading:
     """The loading of `count` layouts. `values` gives each factor's column."""
     contacts, channels = spec.contacts, Channels.of(spec)
     supports = list(zip(channels.contact, channels.direction, strict=True))[: channels.supports]
+    thickness = spec.part.thickness(values) if spec.dimension == 2 else 1
     with np.errstate(all="ignore"):
         return Loading(
-            at=_columns([contact.at(values) for contact in contacts], count),
-            width=_columns([contact.width(values) for contact in contacts], count),
+            at=_nested([contact.at for contact in contacts], values, count),
+            width=_nested([contact.extent for contact in contacts], values, count),
             compliance=_columns(
                 [_compliance(spec, contacts[index], shear, values) for index, shear in supports], count
             ),
             clamp_force=_columns([clamp.force(values) for clamp in spec.clamps], count),
             friction=_columns([_value(contact.friction, values, np.nan) for contact in contacts], count),
             cut_force=_cut_forces(spec, values, count),
-            scale=1000 / _columns([spec.part.youngs_modulus(values) * spec.part.thickness(values)], count)[:, 0],
+            scale=1000 / _columns([spec.part.youngs_modulus(values) * thickness], count)[:, 0],
         )
 
 
@@ -57,6 +60,13 @@ def _columns(columns: Sequence[Any], count: int) -> np.ndarray:
     for index, column in enumerate(columns):
         block[:, index] = column
     return block
+
+
+def _nested(numbers: Sequence[Any], values: Values, count: int) -> np.ndarray:
+    """Expressions, or tuples of them, with the layouts along a first axis."""
+    if isinstance(numbers[0], tuple):
+        return np.stack([_nested(some, values, count) for some in numbers], axis=1)
+    return _columns([one(values) for one in numbers], count)
 
 
 def _compliance(spec: FixtureSpec, contact: ContactSpec, shear: int, values: Values) -> Any:
@@ -74,16 +84,19 @@ def _compliance(spec: FixtureSpec, contact: ContactSpec, shear: int, values: Val
 
 
 def _cut_forces(spec: FixtureSpec, values: Values, count: int) -> np.ndarray:
-    milled = [(spec.part.thickness, cut.front, cut.feed, cut.cutter) for cut in spec.cuts if cut.cutter]
+    milled = [(spec.part.thickness, cut.depth, cut.front, cut.feed, cut.cutter) for cut in spec.cuts if cut.cutter]
     count = count if names_in([[(cut.force, cut.torque, cut.forces) for cut in spec.cuts], milled]) else 1
-    cases = [np.zeros((count, 0 if spec.cuts else 1, 3))]
+    cases = [np.zeros((count, 0 if spec.cuts else 1, spec.dimension + 1))]
     for cut in spec.cuts:
         if cut.cutter is not None:
             mill = mill_at(spec, cut, values, count)
-            cases.append(cutter_loads(mill, sampled_angles(mill, cut.cutter.angles)))
+            loads = cutter_loads(mill, sampled_angles(mill, cut.cutter.angles))
+            cases.append(loads[:, :, [*range(spec.dimension), 3]])
         for row in cut.forces or ([(*cut.force, cut.torque)] if cut.force else ()):
-            cases.append(_columns([_value(load, values) for load in (*row, None)[:3]], count)[:, None])
-    return np.ascontiguousarray(np.concatenate(cases, axis=1)[:, :, : 2 + any(cut.turns for cut in spec.cuts)])
+            cases.append(
+                _columns([_value(load, values) for load in (*row, None)[: spec.dimension + 1]], count)[:, None]
+            )
+    return np.ascontiguousarray(np.concatenate(cases, axis=1)[:, :, : spec.cut_loads])
 
 
 def mill_at(spec: FixtureSpec, cut: CutSpec, values: Values, count: int) -> Mill:
@@ -96,10 +109,10 @@ def mill_at(spec: FixtureSpec, cut: CutSpec, values: Values, count: int) -> Mill
     radial_depth = np.linalg.norm(across, axis=2)
     numbers = {
         key: _columns([_value(getattr(cutter, key), values)], count)
-        for key in ("diameter", "teeth", "feed_per_tooth", "kt", "kr", "kte", "kre")
+        for key in ("diameter", "teeth", "feed_per_tooth", "kt", "kr", "kte", "kre", "ka", "kae")
     }
     return Mill(
-        axial_depth=_columns([(cutter.axial_depth or spec.part.thickness)(values)], count),
+        axial_depth=_columns([(cutter.axial_depth or cut.depth or spec.part.thickness)(values)], count),
         radial_depth=radial_depth,
         forward=forward,
         outward=across / radial_depth[:, :, None],

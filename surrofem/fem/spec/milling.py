@@ -2,6 +2,7 @@
 
 A tooth at the angle t from the finished surface cuts a chip of thickness feed_per_tooth x sin t. Per unit of axial
 depth it drags the part along its own path with kt x chip + kte, and pushes it from the axis with kr x chip + kre.
+It lifts the part with ka x chip + kae.
 """
 
 from typing import NamedTuple
@@ -23,6 +24,8 @@ class Mill(NamedTuple):
     kr: np.ndarray
     kte: np.ndarray
     kre: np.ndarray
+    ka: np.ndarray
+    kae: np.ndarray
     forward: np.ndarray  # along the feed
     outward: np.ndarray  # from the finished surface towards the cutter's axis
     up: bool  # teeth enter at the finished surface; otherwise they leave there
@@ -34,12 +37,12 @@ class Mill(NamedTuple):
 
 
 def cutter_loads(mill: Mill, angles: np.ndarray) -> np.ndarray:
-    """Fx and Fy on the part in N, and their moment about the middle of the front in N mm: (layouts, angles, 3).
+    """Fx, Fy and Fz on the part in N, and their torque about the middle of the front in N mm: (layouts, angles, 4).
 
     `angles` are those of any one tooth, in radians. The flat front stands at the mean position of the engaged arc.
     """
     pitch, engagement, radius = 2 * np.pi / mill.teeth, mill.engagement, mill.diameter / 2
-    loads = np.zeros((*np.broadcast_shapes(np.shape(angles), pitch.shape), 3))
+    loads = np.zeros((*np.broadcast_shapes(np.shape(angles), pitch.shape), 4))
     for tooth in range(int(np.nan_to_num(engagement / pitch).clip(0, 500).max(initial=0)) + 1):
         angle = angles % pitch + tooth * pitch
         sin, cos, depth = np.sin(angle), np.cos(angle), mill.axial_depth * (angle <= engagement)
@@ -48,7 +51,8 @@ def cutter_loads(mill: Mill, angles: np.ndarray) -> np.ndarray:
         force = _vector(mill, drag * cos + push * sin, drag * sin - push * cos)
         arm = _vector(mill, radius * sin - mill.radial_depth / engagement, radius * (1 - cos) - mill.radial_depth / 2)
         loads[..., :2] += force
-        loads[..., 2] += arm[..., 0] * force[..., 1] - arm[..., 1] * force[..., 0]
+        loads[..., 2] += depth * (mill.ka * mill.feed_per_tooth * sin + mill.kae)
+        loads[..., 3] += arm[..., 0] * force[..., 1] - arm[..., 1] * force[..., 0]
     return loads
 
 

@@ -48,25 +48,33 @@ class HoleSpec(Section):
         return self
 
 
+class PocketSpec(HoleSpec):
+    floor: Number  # its z; the pocket is open at the top
+
+
 class PartSpec(Section):
     outline: Outline = ()
     holes: Annotated[tuple[Annotated[HoleSpec, BeforeValidator(_hole)], ...], Field(max_length=MAX_HOLES)] = ()
-    thickness: Number
+    pockets: Annotated[tuple[PocketSpec, ...], Field(max_length=MAX_HOLES)] = ()
+    thickness: Number = Field(0, validate_default=True)  # required, except with a solid mesh
     youngs_modulus: Number
     poisson_ratio: Number
 
     @model_validator(mode="after")
     def _few_enough_points(self) -> Self:
-        if (points := len(self.outline) + sum(len(hole.outline or ()) for hole in self.holes)) > MAX_POINTS:
+        if (
+            points := len(self.outline) + sum(len(hole.outline or ()) for hole in (*self.holes, *self.pockets))
+        ) > MAX_POINTS:
             raise InputError(f"the outline and holes have {points:,} points, and the limit is {MAX_POINTS:,}.")
         return self
 
 
 class MeshSpec(Section):
-    element: Literal["quad4", "quad8", "tri3", "tri6"] = "quad8"
+    element: Literal["quad4", "quad8", "tri3", "tri6", "hex20", "tet10"] = "quad8"
     size: Number | None = None
     x: tuple[Number, ...] | None = None
     y: tuple[Number, ...] | None = None
+    z: tuple[Number, ...] | None = None
     file: File | None = None
     refine: Number = Field(1, validate_default=True)
 
@@ -76,6 +84,6 @@ class MeshSpec(Section):
             raise InputError("give grid lines for both x and y.")
         if self.x is not None and self.size is not None:
             raise InputError("give either size, or the grid lines x and y, not both.")
-        if self.file is not None and (self.x is not None or self.size is not None):
+        if self.file is not None and (self.x or self.z or self.size):
             raise InputError("a mesh from a file takes no size or grid lines; use refine to make it finer.")
         return self

@@ -17,10 +17,14 @@ TRIED = 512  # points, half of them at corners of the bounds
 LEAST_EXTENT = 1.0  # mm
 
 
-def check_plausible(spec: FixtureSpec, space: Space) -> None:
+def spanning_points(space: Space) -> dict[str, np.ndarray]:
     unit = np.random.default_rng(0).random((TRIED, len(space)))
     unit[::2] = unit[::2].round()
-    values = {str(name): column.to_numpy() for name, column in space.from_unit(unit).items()}
+    return {str(name): column.to_numpy() for name, column in space.from_unit(unit).items()}
+
+
+def check_plausible(spec: FixtureSpec, space: Space) -> None:
+    values = spanning_points(space)
     with np.errstate(all="ignore"):
         for rule in loading_rules(spec):
             if rule.varies and not np.any(rule.met(values)):
@@ -53,6 +57,8 @@ def _check_extent(spec: FixtureSpec, values: Values) -> None:
 
 def _check_positions(spec: FixtureSpec, values: Values) -> None:
     for contact in spec.contacts:
+        if contact.edge is None:
+            continue
         (x0, y0), (x1, y1) = contact.edge
         length, at = np.hypot(x1(values) - x0(values), y1(values) - y0(values)), contact.at(values)
         if (names := names_in(contact.at)) and np.all(length > 0) and (np.all(at < 0) or np.all(at > length)):

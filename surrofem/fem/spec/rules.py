@@ -39,21 +39,23 @@ _POISSON: _Limit = (lambda value: (value > -1) & (value <= 0.5)), "be above -1 a
 _TEETH: _Limit = (lambda value: (value >= 1) & (value <= 1000) & (value % 1 == 0)), "be a whole number from 1 to 1000"
 _CONTACT_LIMITS = {"at": _FINITE, "tip_modulus": _MODULUS, "tip_poisson_ratio": _POISSON}
 _CONTACT_LIMITS |= dict.fromkeys(["width", "force", "friction"], _NOT_NEGATIVE)
-_CONTACT_LIMITS |= dict.fromkeys(["stiffness", "shear_stiffness", "tip_radius", "nominal_load"], _POSITIVE)
-_CUTTER_LIMITS = {"teeth": _TEETH, "kr": _FINITE, "kte": _NOT_NEGATIVE, "kre": _FINITE}
+_CONTACT_LIMITS |= dict.fromkeys(
+    ["stiffness", "shear_stiffness", "tip_radius", "nominal_load", "size", "diameter"], _POSITIVE
+)
+_CUTTER_LIMITS = {"teeth": _TEETH, "kr": _FINITE, "kte": _NOT_NEGATIVE, "kre": _FINITE, "ka": _FINITE, "kae": _FINITE}
 _CUTTER_LIMITS |= dict.fromkeys(["diameter", "feed_per_tooth", "axial_depth", "kt"], _POSITIVE)
 
 
 def loading_rules(spec: FixtureSpec) -> Iterator[Rule]:
     limits: list[tuple[Expression | None, _Limit, str]] = [
-        (spec.part.thickness, _POSITIVE, "part.thickness"),
+        (spec.part.thickness if "thickness" in spec.part.model_fields_set else None, _POSITIVE, "part.thickness"),
         (spec.part.youngs_modulus, _MODULUS, "part.youngs_modulus"),
     ]
     for contact in spec.contacts:
         for key, limit in _CONTACT_LIMITS.items():
-            limits.append(
-                (getattr(contact, key, None), limit, f"the {'position' if key == 'at' else key} of {contact.name}")
-            )
+            given = getattr(contact, key, None)
+            for one in given if isinstance(given, tuple) else [given]:
+                limits.append((one, limit, f"the {'position' if key == 'at' else key} of {contact.name}"))
     for index, cut in enumerate(spec.cuts, 1):
         loads = [*(cut.force or ()), cut.torque, *(load for row in cut.forces or () for load in row)]
         limits += [(load, (np.isfinite, "be finite"), f"the force of cut {index}") for load in loads]
@@ -66,5 +68,6 @@ def loading_rules(spec: FixtureSpec) -> Iterator[Rule]:
             yield Rule(expression, test, f"{subject} must {demand}")
     for index, cut in enumerate(spec.cuts, 1):
         if cut.cutter and cut.cutter.axial_depth:
-            message = f"the axial_depth of cut {index} must be at most the part's thickness"
-            yield Rule(cut.cutter.axial_depth, np.less_equal, message, (spec.part.thickness,))
+            most = "the cut's depth" if cut.depth else "the part's thickness"
+            message = f"the axial_depth of cut {index} must be at most {most}"
+            yield Rule(cut.cutter.axial_depth, np.less_equal, message, (cut.depth or spec.part.thickness,))

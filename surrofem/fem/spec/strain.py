@@ -1,5 +1,7 @@
 """Whether the loads leave strains small, judged before any solve, so that a layout's positions play no part."""
 
+from functools import reduce
+
 import numpy as np
 
 from surrofem.core.expression import Values
@@ -16,7 +18,7 @@ TOO_LARGE = "the loads strain the part too much for linear elasticity"
 
 def strain_factors(spec: FixtureSpec) -> set[str]:
     """The factors on which the nominal strain depends."""
-    clamps = [(clamp.force, clamp.width) for clamp in spec.clamps]
+    clamps = [(clamp.force, clamp.extent) for clamp in spec.clamps]
     return names_in((spec.part.thickness, spec.part.youngs_modulus, clamps, spec.cuts))
 
 
@@ -26,10 +28,15 @@ def nominal_strain(spec: FixtureSpec, values: Values, loading: Loading) -> np.nd
     for (x0, y0), (x1, y1) in (cut.front for cut in spec.cuts):
         front = np.maximum(front, np.hypot(x1(values) - x0(values), y1(values) - y0(values)))
     with np.errstate(all="ignore"):
-        per_width = np.sqrt((loading.cut_force[:, :, 0] ** 2 + loading.cut_force[:, :, 1] ** 2).max(axis=1)) / front
-        for force, width in zip(loading.clamp_force.T, loading.width.T[len(spec.locators) :], strict=True):
-            per_width = np.maximum(per_width, force / np.maximum(width, LEAST_WIDTH))
-        return per_width * loading.scale / 1000
+        if spec.dimension == 3:
+            front = front * reduce(
+                np.maximum, [(cut.depth or spec.part.thickness)(values) for cut in spec.cuts], LEAST_WIDTH
+            )
+        pressure = np.sqrt(np.square(loading.cut_force[:, :, : spec.dimension]).sum(axis=2).max(axis=1)) / front
+        for clamp, force in enumerate(loading.clamp_force.T, len(spec.locators)):
+            sides = np.maximum(loading.width[:, clamp], LEAST_WIDTH)
+            pressure = np.maximum(pressure, force / (sides if spec.dimension == 2 else sides.prod(axis=1)))
+        return pressure * loading.scale / 1000
 
 
 def overstrained(spec: FixtureSpec, values: Values, loading: Loading) -> np.ndarray:

@@ -10,12 +10,16 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from surrofem.fem.contact.pads import Pads
 from surrofem.fem.elastic.free_body import FreeBody
+from surrofem.fem.kernel.peak import extremes
 from surrofem.fem.kernel.regions import Regions, bound_terms
-from surrofem.fem.kernel.table import Table
+from surrofem.fem.kernel.table import Fields, Table
 from surrofem.fem.lanes import WIDTH
 from surrofem.fem.machining.states import State
 from surrofem.fem.model import Model
+from surrofem.fem.solved import Solved
+from surrofem.fem.spec.loading import Loading
 
 MOTIONS = 3
 _BLOCK_BYTES = 2**21  # fields are solved and bounded in blocks that stay in the processor's cache
@@ -40,17 +44,14 @@ class Influence:
         self._lane_state = np.minimum(np.arange(blocks * WIDTH), count - 1)  # spare lanes repeat the last state
         self.table = Table(
             readings=_aligned(blocks, columns + cut_loads + 1, columns + cut_loads + MOTIONS, WIDTH),
-            fields=_aligned(rows, 2, len(regions.order)),
-            bounds=_aligned(rows, regions.parents, regions.terms, WIDTH),
-            stage_row=np.array(stage_row),
-            cut_row=np.array(cut_row),
             case=np.array([state.case for state in self._states])[self._lane_state],
             states=count,
             motions=tuple(range(MOTIONS)),
             gauges=1,
-            leaf_size=regions.leaf_size,
             cut_loads=cut_loads,
         )
+        values, bounds = _aligned(rows, 2, len(regions.order)), _aligned(rows, regions.parents, regions.terms, WIDTH)
+        self.fields = Fields(values, bounds, np.array(stage_row), np.array(cut_row), regions.leaf_size)
 
     @staticmethod
     def size(regions: Regions, columns: int, stages: int, states: int, cut_loads: int) -> int:
@@ -58,6 +59,21 @@ class Influence:
         rows = stages * (columns + MOTIONS) + states * cut_loads
         row = 2 * len(regions.order) + regions.parents * regions.terms * WIDTH
         return 8 * (rows * row + (states + WIDTH) * (columns + cut_loads + MOTIONS) ** 2)
+
+    def superpose(self, pads: Pads, loading: Loading, solved: Solved, rows: slice) -> None:
+        """Solve the table's states for some rows, and merge them into `solved`."""
+        states, scale = self.state_numbers, loading.scale
+        amplitudes = solved.balance(self.table, states, pads, loading, rows)
+        if "max_deformation_um" not in solved.responses:
+            return
+        kept = np.zeros((len(scale) * ("displacement" in solved.arrays), len(states), *self.fields.values.shape[1:]))
+        peak, error, least = extremes(self.table, self.fields, pads, amplitudes, solved.model.channels.locators, kept)
+        solved.merge(rows, {"max_deformation_um": peak * scale})
+        if not solved.has_contact_results:
+            solved.merge(rows, {"surface_error_um": error * scale, "min_reaction_N": least})
+        if len(kept):
+            in_order = np.take(kept.reshape(len(scale), len(states), -1), self.regions.places, axis=2)
+            solved.arrays["displacement"][rows, states[0] : states[-1] + 1] = in_order * scale[:, None, None, None]
 
     def fill(self, stage: int, body: FreeBody) -> None:
         """Solve one stage's unit loads. Different stages may be filled from different threads."""
@@ -68,7 +84,7 @@ class Influence:
         loads = _with_fronts(self._loads, states, cut_loads)
         gauges = loads.T
         readings = np.empty((loads.shape[1], columns + MOTIONS + cut_loads * len(states)))
-        planes, first_row = self.regions.planes(body.live), table.stage_row[members[0]]
+        planes, first_row = self.regions.planes(body.live), self.fields.stage_row[members[0]]
         step = WIDTH * max(1, _BLOCK_BYTES // (8 * WIDTH * loads.shape[0]))
         for start in range(0, readings.shape[1], step):
             stop = min(start + step, readings.shape[1])
@@ -78,8 +94,8 @@ class Influence:
                 fields[columns + motion - start] = body.motions[:, motion]
             readings[:, start:stop] = gauges @ fields.T
             rows = slice(first_row + start, first_row + stop)
-            np.take(fields, self.regions.unknowns, axis=1, out=table.fields[rows], mode="clip")
-            bound_terms(table.fields[rows], planes, table.bounds[rows])
+            np.take(fields, self.regions.unknowns, axis=1, out=self.fields.values[rows], mode="clip")
+            bound_terms(self.fields.values[rows], planes, self.fields.bounds[rows])
 
         contacts, motions = np.arange(columns), columns + np.arange(MOTIONS)
         for place, member in enumerate(members):
@@ -99,7 +115,7 @@ def _with_fronts(loads: sp.csc_array, states: Sequence[State], cut_loads: int) -
         unknowns = (2 * front.nodes[:, None] + [0, 1]).ravel() if front else None
         extra += [(unknowns, front.loads[load].ravel()) if front else empty for load in range(cut_loads)]
     for state in states:
-        extra.append((2 * state.front.surface_node + np.arange(2), state.front.across) if state.front else empty)
+        extra.append((2 * state.front.surface_nodes + np.arange(2), state.front.across) if state.front else empty)
     rows, values = zip(*extra, strict=True)
     starts = np.append(loads.indptr, loads.nnz + np.cumsum([len(some) for some in rows]))
     entries = (np.concatenate([loads.data, *values]), np.concatenate([loads.indices, *rows]), starts)

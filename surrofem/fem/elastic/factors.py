@@ -1,0 +1,235 @@
+"""The Cholesky factors of a solid in every stage of its machining, for unit Young's modulus.
+
+Six springs stop its rigid motions, and loads that are in equilibrium leave them slack. The factors lie in a file that
+is mapped into memory, so the next command finds them, and they need not all be in memory at once.
+"""
+
+import mmap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import blas, lapack
+
+from surrofem.core.cache import cached_file, digest
+from surrofem.core.errors import InputError
+from surrofem.core.progress import progress_bar
+from surrofem.fem.elastic.elasticity import Elasticity, pins, unknowns_of
+from surrofem.fem.elastic.substructures import Tree, Version
+from surrofem.fem.lanes import compiled
+
+FORMAT = 1  # raise it with any change to what the file holds
+_PANEL = 384  # rows of a factor that are stored, and applied, together
+_MAPPED_BYTES = 2e9  # of the file stay in this process's memory
+_DEAR = 5e10  # operations that are worth a progress bar, and keeping the result
+
+
+class Factors:
+    """Making one only plans the work; the first solve does it. Vectors have their nodes in the order of `rank`."""
+
+    def __init__(self, elasticity: Elasticity, gone_at: np.ndarray, stages: int) -> None:
+        self._elasticity, mesh, tree = elasticity, elasticity.mesh, Tree(elasticity.mesh, gone_at, stages)
+        self.rank, self._versions = tree.rank, tree.versions
+        self._in_time = sorted(self._versions, key=lambda version: version.first)
+        self.key = digest(
+            FORMAT, mesh.nodes, mesh.cells, np.minimum(gone_at, stages), elasticity.poisson_ratio, self.rank
+        )
+        self._pins = unknowns_of(self.rank, 3)[pins(mesh, mesh.live_nodes(gone_at >= stages))]
+        sizes = [sum(rows * columns for rows, columns in _panel_shapes(version)) for version in self._in_time]
+        self._starts = dict(zip(self._in_time, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self.file_bytes, self.work = 8 * sum(sizes), sum(version.work for version in self._versions)
+        self.dear = self.work > _DEAR
+        self._map: mmap.mmap | None = None
+        self._mapped = 0
+
+    @property
+    def memory_bytes(self) -> int:
+        """The most that factorising holds at once."""
+        held = most = 0
+        for version, done in _sweep(self._in_time):
+            most = max(most, held + len(version.nodes) ** 2)
+            held += len(version.interface) ** 2 - sum(len(child.interface) ** 2 for child in done)
+        return 72 * most
+
+    def factorise(self) -> None:
+        if self._map is None:
+            with cached_file(f"factors-{self.key}", self.file_bytes, self._write, self.dear) as file:
+                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def solve(self, vectors: np.ndarray, stage: np.ndarray) -> None:
+        """Turn loads, (nodes, 3, columns), into displacements in place. `stage` is each column's, and must not fall."""
+        loaded = np.asarray(vectors.any(axis=(1, 2)))
+        spans = [(one, slice(*stage.searchsorted((one.first, one.stop)))) for one in self._versions if one.inner]
+        spans = [(version, span) for version, span in spans if span.start < span.stop]
+        for version, span in spans:
+            if loaded[version.nodes[: version.inner]].any():
+                block = vectors[version.nodes, :, span]
+                self._forward(version, block.reshape(3 * len(block), -1))
+                vectors[version.nodes, :, span], loaded[version.nodes] = block, True
+        for version, span in reversed(spans):
+            block = vectors[version.nodes, :, span]
+            rows = block.reshape(3 * len(block), -1)
+            for start, stop, inverse, beyond in reversed(list(self._panels(version))):
+                rows[start:stop] = inverse @ (rows[start:stop] - beyond @ rows[stop:])
+            vectors[version.nodes[: version.inner], :, span] = block[: version.inner]
+
+    def flexibilities(self, loads: sp.csc_array, stages: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """The work of each load on the displacements of each other: the part that the `stages` share, and each one's
+        rest.
+
+        `loads` has the mesh's own order. A load costs work only in the substructures that hold it, and no
+        back-substitution.
+        """
+        by_rank, count = sp.csr_array(loads)[unknowns_of(np.argsort(self.rank), 3)], loads.shape[1]
+        shared, rest = np.zeros((count, count)), np.zeros((len(stages) * (len(stages) > 1), count, count))
+        covered = {
+            one: [at for at, stage in enumerate(stages) if one.first <= stage < one.stop] for one in self._in_time
+        }
+        reduced: dict[Version, tuple[np.ndarray, np.ndarray]] = {}
+        has_load = np.diff(by_rank.indptr[::3]) > 0
+        for version, done in _sweep([version for version in self._in_time if covered[version]]):
+            inner = version.nodes[: version.inner]
+            own = by_rank[unknowns_of(inner, 3)].tocoo() if has_load[inner].any() else None
+            parts = [(child, *reduced[child]) for child in version.children if child in reduced]
+            if parts or own is not None:
+                columns = np.unique(
+                    np.concatenate([*(some for _, some, _ in parts), *([] if own is None else [own.col])])
+                )
+                block = np.zeros((3 * len(version.nodes), len(columns)))
+                if own is not None:
+                    block[own.row, columns.searchsorted(own.col)] = own.data
+                for child, some, values in parts:
+                    _add_block(
+                        block,
+                        unknowns_of(version.nodes.searchsorted(child.interface), 3),
+                        columns.searchsorted(some),
+                        values,
+                    )
+                self._forward(version, block)
+                work, reduced[version] = block[: 3 * len(inner)], (columns, block[3 * len(inner) :].copy())
+                work, columns = work.T @ work, columns.astype(np.int64)
+                for total in (
+                    [shared] if len(covered[version]) == len(stages) else [rest[at] for at in covered[version]]
+                ):
+                    _add_block(total, columns, columns, work)
+            for child in done:
+                reduced.pop(child, None)
+        return shared, rest
+
+    def _forward(self, version: Version, rows: np.ndarray) -> None:
+        for start, stop, inverse, beyond in self._panels(version):
+            rows[start:stop] = inverse.T @ rows[start:stop]
+            rows[stop:] -= beyond.T @ rows[start:stop]
+
+    def _panels(self, version: Version) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+        """Each panel's rows, the inverse of its triangle on the diagonal, and what lies to the right of that."""
+        self.factorise()
+        assert self._map is not None
+        offset, start = self._starts[version], 0
+        for rows, columns in _panel_shapes(version):
+            self._mapped += 8 * rows * columns
+            if self._mapped > _MAPPED_BYTES < self.file_bytes and hasattr(mmap, "MADV_DONTNEED"):
+                self._mapped = 0
+                self._map.madvise(mmap.MADV_DONTNEED)  # the system keeps the pages for as long as it has room
+            panel = np.ndarray((rows, columns), float, self._map, 8 * offset)
+            yield start, start + rows, panel[:, :rows], panel[:, rows:]
+            offset, start = offset + rows * columns, start + rows
+
+    def _write(self, file: BinaryIO) -> None:
+        stiffness: dict[Version, np.ndarray] = {}  # on the interface; only the upper triangle
+        with progress_bar("Factorising the part", round(self.work / 1e6), self.dear) as advance:
+            for version, done in _sweep(self._in_time):
+                inner, outer = 3 * version.inner, 3 * len(version.interface)
+                own, coupling, rest = np.zeros((inner, inner)), np.zeros((inner, outer)), np.zeros((outer, outer))
+                for child in version.children:
+                    _add_upper(own, coupling, rest, version.nodes.searchsorted(child.interface), stiffness[child])
+                for child in done:
+                    del stiffness[child]
+                if len(version.cells):
+                    places = version.nodes.searchsorted(self.rank[self._elasticity.mesh.cells[version.cells]])
+                    _add_cells(own, coupling, rest, unknowns_of(places, 3), self._elasticity.matrices(version.cells))
+                pinned = np.flatnonzero(np.isin(unknowns_of(version.nodes[: version.inner], 3), self._pins))
+                own[pinned, pinned] *= 2
+                if inner:
+                    _eliminate(own, coupling, rest)
+                for start in range(0, inner, _PANEL):
+                    panel = np.hstack([own[start : start + _PANEL, start:], coupling[start : start + _PANEL]])
+                    panel[:, : len(panel)] = lapack.dtrtri(panel[:, : len(panel)].T, lower=1)[0].T
+                    file.write(panel.data)
+                stiffness[version] = rest
+                advance(round(version.work / 1e6))
+
+
+def _eliminate(own: np.ndarray, coupling: np.ndarray, rest: np.ndarray) -> None:
+    """In place. LAPACK reads the transposes, and so lower triangles."""
+    if lapack.dpotrf(own.T, lower=1, clean=0, overwrite_a=1)[1]:
+        raise InputError("simulator.mesh: the stiffness is singular; look for cells that hang by an edge or a corner.")
+    if len(rest):
+        blas.dtrsm(1.0, own.T, coupling.T, side=1, lower=1, trans_a=1, overwrite_b=1)
+        blas.dsyrk(-1.0, coupling.T, 1.0, rest.T, lower=1, overwrite_c=1)
+
+
+def _panel_shapes(version: Version) -> list[tuple[int, int]]:
+    inner = 3 * version.inner
+    return [(min(_PANEL, inner - start), 3 * len(version.nodes) - start) for start in range(0, inner, _PANEL)]
+
+
+def _sweep(versions: list[Version]) -> Iterator[tuple[Version, list[Version]]]:
+    """Each version, with those of its children that no later one needs."""
+    uses = Counter(child for version in versions for child in version.children)
+    for version in versions:
+        uses.subtract(version.children)
+        yield version, [child for child in version.children if not uses[child]]
+
+
+@compiled
+def _add_upper(own: np.ndarray, coupling: np.ndarray, rest: np.ndarray, places: np.ndarray, added: np.ndarray) -> None:
+    """Add an upper triangle on the nodes at the rising `places` of a substructure."""
+    inner, split = len(own), 0
+    while split < len(places) and 3 * places[split] < inner:
+        split += 1
+    for row in range(len(added)):
+        node, source = row // 3, added[row]
+        place = 3 * places[node] + row % 3
+        if node < split:
+            own[place, place] += source[row]
+            for column in range(row + 1, 3 * node + 3):
+                own[place, place + column - row] += source[column]
+            _add_nodes(own[place], 0, places, source, node + 1, split)
+            _add_nodes(coupling[place], inner, places, source, split, len(places))
+        else:
+            _add_nodes(rest[place - inner], inner, places, source, node, len(places))
+
+
+@compiled
+def _add_nodes(target: np.ndarray, shift: int, places: np.ndarray, source: np.ndarray, start: int, stop: int) -> None:
+    for node in range(np.uint64(start), np.uint64(stop)):
+        place = 3 * places[node] - shift
+        for axis in range(3):
+            target[np.uint64(place + axis)] += source[np.uint64(3 * np.int64(node) + axis)]
+
+
+@compiled
+def _add_cells(
+    own: np.ndarray, coupling: np.ndarray, rest: np.ndarray, places: np.ndarray, matrices: np.ndarray
+) -> None:
+    inner = len(own)
+    for cell in range(len(places)):
+        for one, row in enumerate(places[cell]):
+            for other, column in enumerate(places[cell]):
+                if row >= inner and column >= row:
+                    rest[row - inner, column - inner] += matrices[cell, one, other]
+                elif row < inner <= column:
+                    coupling[row, column - inner] += matrices[cell, one, other]
+                elif row <= column < inner:
+                    own[row, column] += matrices[cell, one, other]
+
+
+@compiled
+def _add_block(target: np.ndarray, rows: np.ndarray, columns: np.ndarray, added: np.ndarray) -> None:
+    for row in range(len(rows)):
+        line = target[rows[row]]
+        for column in range(len(columns)):
+            line[np.uint64(columns[column])] += added[row, column]

@@ -1,0 +1,1 @@
+"""Solving layouts on a plane part, from tables of whole displacement fields."""

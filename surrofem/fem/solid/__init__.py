@@ -1,0 +1,1 @@
+"""Solving layouts on a solid: the flexibilities of its pads, and its displacements."""
