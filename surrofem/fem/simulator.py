@@ -4,11 +4,12 @@ import hashlib
 import json
 import threading
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
@@ -143,7 +144,7 @@ class FixtureSimulator:
         if self.grouping:
             return 0
         model = self.solver({}).model
-        per_state = model.mesh.nodes.size + 4 * len(self.spec.contacts) + 2  # displacements, margins, surface error
+        per_state = model.mesh.nodes.size + 4 * len(self.spec.contacts) + 1 + model.machining.gauges  # with the margins
         return len(model.states) * per_state
 
     def simulate(self, points: pd.DataFrame, fields: bool = False) -> Outcome:
@@ -211,9 +212,8 @@ class FixtureSimulator:
         margin = pd.Series(arrays.get("hold_margin_N", arrays["min_reaction_N"].min(axis=1)), states)
         responses = {name: float(solved.responses[name][0]) for name in self.responses}
         reason = layout.model.describe(solved.problem[0]) if solved.problem[0] != problems.OK else ""
-        return Solution(
-            layout, reason, responses, normal, shear, arrays["surface"], arrays["displacement"], movement, margin
-        )
+        surface, moved, gauges = arrays["surface"], arrays["displacement"], arrays.get("gauges")
+        return Solution(layout, reason, responses, normal, shear, surface, moved, movement, margin, gauges)
 
     def assess(self, solution: Solution, estimate_error: bool = True, space: Space | None = None) -> Assessment:
         """The answers for a valid layout. The estimates of the error take a few further factorisations."""
@@ -251,9 +251,8 @@ class FixtureSimulator:
         geometry, memory = geometry_at(self.spec, values), self.spec.memory_limit_gb * 1e9
         with self._lock:
             solver = self._solvers.pop(geometry, None) or self._new_solver(Model(geometry), memory)
-            while (
-                len(self._solvers) >= _MAX_GEOMETRIES_KEPT or sum(s.nbytes for s in self._solvers.values()) > memory / 4
-            ):
+            room = (memory if self.spec.dimension == 2 else _machine_memory()) / 4  # for the other solvers
+            while len(self._solvers) >= _MAX_GEOMETRIES_KEPT or sum(s.nbytes for s in self._solvers.values()) > room:
                 del self._solvers[next(iter(self._solvers))]
             self._solvers[geometry] = solver
         return solver
@@ -265,6 +264,11 @@ class FixtureSimulator:
         return SolidSolver(
             model, self.spec.influence, bounds, 4 * self.spec.scatter.position if self.spec.scatter else 0
         )
+
+
+@cache
+def _machine_memory() -> int:
+    return psutil.virtual_memory().total
 
 
 def _signed_or_size(shear: np.ndarray) -> np.ndarray:

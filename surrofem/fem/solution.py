@@ -70,8 +70,8 @@ class Margin(NamedTuple):
 class Solution:
     """One layout in full. If it is invalid, `reason` says why and the numbers are NaN.
 
-    `normal` and `shear` are in N, with a row per state and a column per contact. If the layout does not hold, all
-    but `hold_margins` is of the all-stuck solution.
+    `normal` and `shear` are in N, with a row per state and a column per contact; on a solid, `shear` is the size of
+    that force. If the layout does not hold, all but `hold_margins` is of the all-stuck solution.
     """
 
     layout: Layout
@@ -80,9 +80,10 @@ class Solution:
     normal: pd.DataFrame
     shear: pd.DataFrame
     surface: np.ndarray  # (states,), um along each front's `across`
-    displacements: np.ndarray  # (states, nodes, 2), um; 0 at dead nodes
+    displacements: np.ndarray  # (states, nodes, axes), um; 0 at dead nodes
     movement: np.ndarray  # (states, support channels), um; see `Solved`
     hold_margins: pd.Series  # N by state
+    gauges: np.ndarray | None = None  # (states, gauges) on a solid: `surface` at each of a front's `surface_nodes`
 
     @property
     def reactions(self) -> pd.DataFrame:
@@ -115,8 +116,8 @@ class Solution:
 
     def _by_contact(self, movement: np.ndarray, shear: bool) -> pd.DataFrame:
         channels = self.layout.model.channels
-        squares = np.pad(movement**2, ((0, 0), (0, len(channels.contact) - channels.supports)))
-        sizes = np.sqrt(channels.totals(squares)[shear])
+        padded = np.pad(movement, ((0, 0), (0, len(channels.contact) - channels.supports)))
+        sizes = np.abs(channels.totals(padded)[shear])
         sizes[sizes <= _TIE * self.responses["max_deformation_um"]] = 0
         return pd.DataFrame(sizes, self.normal.index, self.normal.columns)
 

@@ -12,7 +12,8 @@ from surrofem.fem.answers.assessment import Assessment, Stress
 from surrofem.fem.answers.clamping import least_clamping
 from surrofem.fem.answers.convergence import mesh_error, step_error
 from surrofem.fem.answers.stress import Recovery, disc_means, von_mises
-from surrofem.fem.solution import Solution
+from surrofem.fem.elastic.elasticity import facet_load
+from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solver
 
 _STRESSES_AT_ONCE = 2**21  # nodes times states
@@ -41,12 +42,17 @@ def assess(
 def _profile(solution: Solution) -> pd.DataFrame:
     """Where the part has moved away from the cutter, too much is left once it springs back."""
     model, rows = solution.layout.model, []
-    for state, moved in zip(model.states, solution.surface, strict=True):
+    for number, (state, moved) in enumerate(zip(model.states, solution.surface, strict=True)):
         if (front := state.front) is not None:
             place, start = front.ends[0], model.geometry.cuts[front.cut].front[0]
-            towards_cutter = np.sign((front.ends[1] - place) @ front.across)
-            rows.append((front.cut + 1, state.position, np.hypot(*(place - start)), *place, -towards_cutter * moved))
-    table = pd.DataFrame(rows, columns=["cut", "position", "along_mm", "x_mm", "y_mm", "error_um"])
+            towards_cutter = np.sign((front.ends[1] - place) @ front.across[:2])
+            along = np.hypot(*(place - start))
+            if solution.gauges is not None:
+                worst_node = front.surface_nodes[np.abs(solution.gauges[number, : len(front.surface_nodes)]).argmax()]
+                place = np.append(place, model.mesh.nodes[worst_node, 2])
+            rows.append((front.cut + 1, state.position, along, *place, -towards_cutter * moved))
+    axes = [f"{axis}_mm" for axis in "xyz"[: model.mesh.dimension]]
+    table = pd.DataFrame(rows, columns=["cut", "position", "along_mm", *axes, "error_um"])
     if table.empty:
         return table
     worst = table["error_um"].abs().groupby(table["position"], sort=False).idxmax()
@@ -55,15 +61,26 @@ def _profile(solution: Solution) -> pd.DataFrame:
 
 def _pressures(solution: Solution) -> dict[str, float]:
     layout = solution.layout
-    areas = layout.loading.width[0] * layout.spec.part.thickness(layout.values)
+    if layout.spec.dimension == 2:
+        areas = layout.loading.width[0] * layout.spec.part.thickness(layout.values)
+    else:
+        areas = layout.loading.width[0].prod(axis=1) * np.where(layout.model.faces.round, np.pi / 4, 1)
     pressures = solution.normal.max().clip(lower=0) / np.where(areas > 0, areas, np.nan)
     return dict(zip(solution.normal.columns, pressures.tolist(), strict=True))
+
+
+def _half_thickness(layout: Layout) -> float:
+    """A solid's is its volume over its surface, which is the same for a thin plate."""
+    mesh = layout.model.mesh
+    if mesh.dimension == 2:
+        return float(layout.spec.part.thickness(layout.values)) / 2
+    return float(mesh.volumes.sum() / facet_load(mesh, mesh.boundary, lambda *_: [1.0]).sum())
 
 
 def _stress(solution: Solution) -> Stress:
     layout, model = solution.layout, solution.layout.model
     part, mesh = layout.spec.part, model.mesh
-    length = layout.spec.stress_length or float(part.thickness(layout.values)) / 2
+    length = layout.spec.stress_length or _half_thickness(layout)
     recovery = Recovery(mesh, float(part.youngs_modulus(layout.values)), model.geometry.poisson_ratio)
     found, step = [], max(1, _STRESSES_AT_ONCE // len(mesh.nodes))
     for start in range(0, len(model.states), step):
@@ -74,6 +91,6 @@ def _stress(solution: Solution) -> Stress:
         )
         means = disc_means(mesh, fields, live, length)
         state, node = np.unravel_index(np.nanargmax(means), means.shape)
-        x, y = mesh.nodes[node].tolist()
-        found.append(Stress(float(means[state, node]), (x, y), states[state].name, length, fields[state].copy()))
+        place = tuple(mesh.nodes[node].tolist())
+        found.append(Stress(float(means[state, node]), place, states[state].name, length, fields[state].copy()))
     return max(found, key=lambda stress: stress.largest)

@@ -13,20 +13,20 @@ from surrofem.fem.answers.estimate import Estimate
 
 @dataclass(frozen=True)
 class Stress:
-    """The largest von Mises stress, averaged over a disc whose diameter is `length_mm`."""
+    """The largest von Mises stress, averaged over a disc, or in a solid a ball, whose diameter is `length_mm`."""
 
     largest: float  # MPa
-    place: tuple[float, float]  # mm
+    place: tuple[float, ...]  # mm
     state: str
     length_mm: float
     field: np.ndarray  # (nodes,) MPa in that state, as recovered at the nodes and not averaged; NaN at dead nodes
 
     @property
     def sentence(self) -> str:
-        x, y = self.place
+        place = ", ".join(f"{axis} = {number(at)} mm" for axis, at in zip("xyz", self.place, strict=False))
         return (
             f"The largest von Mises stress, averaged over {self.length_mm:.3g} mm, is {number(self.largest)} MPa, "
-            f"at x = {number(x)} mm, y = {number(y)} mm ({self.state})."
+            f"at {place} ({self.state})."
         )
 
 
@@ -63,8 +63,8 @@ class Clamping:
 @dataclass(frozen=True)
 class Assessment:
     """`profile` has a row per cutter position, in order: `cut` (from 1), `position` (its name), `along_mm` (from the
-    cut's start), `x_mm`, `y_mm` and `error_um`, which is positive where too much material is left. It is empty
-    without cuts. `mesh_error` and `step_error` are None unless they were asked for.
+    cut's start), `x_mm`, `y_mm`, on a solid the `z_mm` of the largest error, and `error_um`, which is positive where
+    too much material is left. It is empty without cuts. `mesh_error` and `step_error` are None unless asked for.
     """
 
     profile: pd.DataFrame

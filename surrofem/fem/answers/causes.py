@@ -9,13 +9,25 @@ from surrofem.fem.lanes import compiled
 from surrofem.fem.solver import Solver
 from surrofem.fem.spec.loading import Loading
 
+_SIDES = 16  # of the polygon that stands for a friction circle
+
 
 class Causes(NamedTuple):
     """Cause 0 is the cutter's loads, and the others are the clamps' forces. An invalid layout has NaN."""
 
     normal: np.ndarray  # (layouts, causes, states, contacts), N
-    shear: np.ndarray
-    surface: np.ndarray  # (layouts, causes, states), um
+    shear: np.ndarray  # complex on a solid
+    surface: np.ndarray  # (layouts, causes, states x gauges), um
+
+    @property
+    def senses(self) -> np.ndarray:
+        """A pad sticks if friction exceeds the real part of its shear times each of these, which is linear in forces.
+
+        With two directions of shear, they describe a polygon within the friction circle.
+        """
+        if not np.iscomplexobj(self.shear):
+            return np.array([1.0, -1.0])
+        return np.exp(2j * np.pi * np.arange(_SIDES) / _SIDES) / np.cos(np.pi / _SIDES)
 
 
 def by_cause(solver: Solver, loading: Loading, workers: int = 1) -> Causes:
@@ -23,8 +35,9 @@ def by_cause(solver: Solver, loading: Loading, workers: int = 1) -> Causes:
     layout, cause = np.mgrid[:layouts, : clamps + 1].reshape(2, -1)
     rows, acting = loading.rows(layout), np.eye(clamps + 1)[cause]
     alone = rows._replace(clamp_force=rows.clamp_force * acting[:, 1:], cut_force=rows.cut_force * acting[:, :1, None])
-    solved = solver.solve(alone, workers=workers, peak=False, stuck=True)
-    arrays = (solved.arrays[name] for name in Causes._fields)
+    found = solver.solve(alone, workers=workers, peak=False, stuck=True).arrays
+    surface = found.get("gauges", found["surface"])  # the largest of a solid's gauges is not linear in the forces
+    arrays = found["normal"], found["shear"], surface.reshape(len(surface), np.prod(surface.shape[1:]))
     return Causes(*(array.reshape(layouts, clamps + 1, *array.shape[1:]) for array in arrays))
 
 
@@ -38,8 +51,8 @@ def passing_stuck(
     passes = np.zeros((2, len(friction), forces.shape[1]), dtype=bool)
     spans = np.array([forces.min(axis=1), forces.max(axis=1)])
     noise = ROUND_OFF * np.abs(causes.normal[:, :, -1]).sum(axis=(1, 2))
-    scratch = np.empty(len(forces)), *np.empty((3, forces.shape[1]))
-    _check(causes, forces, spans, friction, grips, grips.min(axis=1), tolerance, noise, passes, *scratch)
+    scratch = np.empty(len(forces)), *np.empty((2, forces.shape[1])), np.empty(forces.shape[1], causes.shear.dtype)
+    _check(causes, causes.senses, forces, spans, friction, grips, grips.min(axis=1), tolerance, noise, passes, *scratch)
     return passes
 
 
@@ -65,6 +78,7 @@ def _sum(terms: np.ndarray, forces: np.ndarray, sums: np.ndarray) -> None:
 @compiled
 def _check(
     causes: Causes,
+    senses: np.ndarray,
     forces: np.ndarray,
     spans: np.ndarray,
     friction: np.ndarray,
@@ -90,9 +104,10 @@ def _check(
                 own, across = normal[layout, :, state, contact], shear[layout, :, state, contact]
                 lowest, coefficient = _lowest(own, spans), friction[layout, contact]
                 rough = coefficient >= 0
-                for sense in range(-1, 2 if rough else -1, 2):
+                for sense in range(len(senses) if rough else 0):
                     for cause in range(len(terms)):
-                        terms[cause] = slip_margin(coefficient * least_grip[contact], own[cause], sense * across[cause])
+                        along = (senses[sense] * across[cause]).real
+                        terms[cause] = slip_margin(coefficient * least_grip[contact], own[cause], along)
                     lowest = min(lowest, _lowest(terms, spans))
                 if lowest >= -noise[layout]:
                     continue
@@ -115,8 +130,8 @@ def _check(
             for cause in range(len(terms)):
                 terms[cause] = -surface[layout, cause, state]
             if min(_lowest(terms, spans), _lowest(surface[layout, :, state], spans)) < -tolerance:
-                _sum(terms, forces, sideways)
+                _sum(terms, forces, pressing)
                 for sample in range(len(margin)):
-                    margin[sample] = -1.0 - noise[layout] if abs(sideways[sample]) > tolerance else margin[sample]
+                    margin[sample] = -1.0 - noise[layout] if abs(pressing[sample]) > tolerance else margin[sample]
         for sample in range(len(margin)):
             passes[1, layout, sample] = margin[sample] >= -noise[layout]

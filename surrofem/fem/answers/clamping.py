@@ -17,7 +17,7 @@ from surrofem.core.errors import SurrofemError
 from surrofem.core.factors import Factor
 from surrofem.fem.answers.assessment import Clamping
 from surrofem.fem.answers.causes import by_cause
-from surrofem.fem.contact.margins import holds
+from surrofem.fem.contact.margins import holds, slip_margin
 from surrofem.fem.contact.margins import margins as contact_margins
 from surrofem.fem.solution import Layout, weakest_place
 from surrofem.fem.solver import Solver
@@ -104,7 +104,11 @@ def _grouped(labels: np.ndarray, present: np.ndarray, low: np.ndarray, high: np.
 def _stuck_margins(solver: Solver, layout: Layout, loading: Loading) -> np.ndarray:
     """What the cutter, and then 1 N of each clamp, adds to each margin in each state: (causes, margins)."""
     causes = by_cause(solver, loading._replace(clamp_force=np.ones_like(loading.clamp_force)))
-    kinds = contact_margins(layout.model.channels, causes.normal[0], causes.shear[0], loading.friction[0])
+    channels, normal, shear, friction = layout.model.channels, causes.normal[0], causes.shear[0], loading.friction[0]
+    kinds = contact_margins(channels, normal, shear, friction)
+    if rough := channels.rough:
+        along = (shear[..., rough, None] * causes.senses).real
+        kinds["slip_margin_N"] = slip_margin(friction[rough, None], normal[..., rough, None], along)
     margins = np.concatenate([one.reshape(len(one), -1) for one in kinds.values()], axis=1)
     margins[np.abs(margins) <= _ROUND_OFF * np.abs(margins).max(axis=1, keepdims=True)] = 0
     return margins

@@ -1,11 +1,11 @@
-"""The errors from the mesh and from the number of load steps, by solving again with half the size or twice the steps.
+"""The errors from the mesh and from the number of load steps, by solving again with another size or twice the steps.
 
-Both assume that the error halves too, so it is twice the change. That is the rate at a sharp inside corner; smooth
-fields converge faster, and then the estimate is too high by up to a half.
+Both assume that the error is in proportion to the size. That is the rate at a sharp inside corner; smooth fields
+converge faster, and then the estimate is too high.
 """
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,12 +13,16 @@ import numpy as np
 from surrofem.core.errors import InputError
 from surrofem.fem.answers.estimate import DISPLACEMENTS, Estimate
 from surrofem.fem.machining.states import Machining, plan_machining
+from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Solution
 from surrofem.fem.solver import single_use_solver
+from surrofem.fem.spec.geometry import Geometry
 
 MOST_NODES = 100_000  # in a mesh that is made for an estimate
 MOST_WORK = 150_000  # nodes times factorisations in one estimate, beyond the few that it cannot do without
+SMALL_SOLID, LARGE_SOLID = 4_000, 50_000  # nodes: up to the first a finer mesh is preferred; none exceeds the second
+_LEAST_RATIO = 1.25  # between the sizes of two meshes that are compared
 _ROUND_OFF = 1e-6  # um or N
 _MESH, _STEPS = "the mesh", "the number of load steps"
 
@@ -26,9 +30,8 @@ _MESH, _STEPS = "the mesh", "the number of load steps"
 def mesh_error(solution: Solution) -> Estimate:
     """Only the stages of the cut at which the responses take their extremes are solved again."""
     layout, model = solution.layout, solution.layout.model
-    if points := [
-        one.name for one, width in zip(layout.spec.contacts, layout.loading.width[0], strict=True) if not width
-    ]:
+    widths = zip(layout.spec.contacts, layout.loading.width[0], strict=True)
+    if points := [one.name for one, width in widths if not width.all()]:
         return Estimate(
             _MESH,
             {},
@@ -36,30 +39,52 @@ def mesh_error(solution: Solution) -> Estimate:
             f"under a point contact ({', '.join(points)}) the displacement grows without limit as the mesh is refined, "
             "so it cannot converge; give each contact a width",
         )
-    try:
-        if 4 * len(model.mesh.nodes) > MOST_NODES:
-            return _from_a_coarser_mesh(solution)
-        finer = Model(replace(model.geometry, refine=2 * model.geometry.refine))
-    except InputError:
-        return Estimate(_MESH, {}, None, "no second mesh could be made to compare with")
-    stages = _governing_stages(solution)
-    before, after = _responses(solution, model, stages), _responses(solution, finer, stages)
-    note = f"from {len(model.mesh.cells):,} and {len(finer.mesh.cells):,} elements"
-    return _estimate(_MESH, solution, before, after, 2.0, note)
+    solid, stages = model.mesh.dimension == 3, _governing_stages(solution)
+    if solid and model.geometry.file is not None:
+        return Estimate(_MESH, {}, None, "a solid's mesh from a file has no second one to compare with")
+    why = f"a finer mesh would have over {LARGE_SOLID if solid else MOST_NODES:,} nodes"
+    for geometry in _other_solids(model) if solid else _other_planes(model):
+        try:
+            other = Model(geometry)
+        except InputError:
+            why = "no second mesh could be made to compare with"
+            continue
+        cells = len(model.mesh.cells), len(other.mesh.cells)
+        size = (cells[0] / cells[1]) ** (1 / model.mesh.dimension)  # of the other's cells, over that of ours
+        if max(size, 1 / size) < _LEAST_RATIO or (solid and size < 1 and len(other.mesh.nodes) > LARGE_SOLID):
+            continue
+        before = _responses(solution, model, stages) if size < 1 and not solid else solution.responses
+        note = f"from {min(cells):,} and {max(cells):,} elements"
+        return _estimate(_MESH, solution, before, _responses(solution, other, stages), 1 / abs(size - 1), note)
+    return Estimate(_MESH, {}, None, why)
 
 
-def _from_a_coarser_mesh(solution: Solution) -> Estimate:
-    model, geometry = solution.layout.model, solution.layout.model.geometry
-    coarser = None
-    if geometry.refine > 1:
-        coarser = Model(replace(geometry, refine=geometry.refine // 2))
+def _other_planes(model: Model) -> Iterator[Geometry]:
+    geometry = model.geometry
+    if 4 * len(model.mesh.nodes) <= MOST_NODES:
+        yield replace(geometry, refine=2 * geometry.refine)
+    elif geometry.refine > 1:
+        yield replace(geometry, refine=geometry.refine // 2)
     elif geometry.size is not None:
-        coarser = Model(replace(geometry, size=2 * geometry.size))
-    if coarser is None or (ratio := np.sqrt(len(model.mesh.cells) / len(coarser.mesh.cells))) < 1.3:
-        return Estimate(_MESH, {}, None, f"a finer mesh would have over {MOST_NODES:,} nodes")
-    stages = _governing_stages(solution)
-    note = f"from {len(coarser.mesh.cells):,} and {len(model.mesh.cells):,} elements"
-    return _estimate(_MESH, solution, solution.responses, _responses(solution, coarser, stages), 1 / (ratio - 1), note)
+        yield replace(geometry, size=2 * geometry.size)
+
+
+def _other_solids(model: Model) -> list[Geometry]:
+    """In the order in which to try them. Halving a solid's cells is 50 times the work, so it comes last."""
+    geometry, nodes = model.geometry, len(model.mesh.nodes)
+    coarser = [replace(geometry, refine=round(geometry.refine / 1.5))] * (geometry.refine > 1)
+    finer = [replace(geometry, refine=geometry.refine + 1)] * (nodes * (1 + 1 / geometry.refine) ** 2.5 <= LARGE_SOLID)
+    if geometry.lines is None and geometry.heights is None:
+        size = min(geometry.size or np.inf, cell_size(model.mesh) * geometry.refine)
+        coarser += [replace(geometry, size=size * times) for times in (1.5, 2, 3)]
+        finer[:0] = [replace(geometry, size=size / times) for times in (1.5, 2) if nodes * times**2 <= LARGE_SOLID]
+    return finer + coarser if nodes <= SMALL_SOLID else coarser + finer
+
+
+def cell_size(mesh: Mesh) -> float:
+    """About the `size` that gives a solid's mesh: that of its larger cells, since walls and steps force small ones."""
+    edges = np.linalg.norm(np.diff(mesh.nodes[mesh.cells[:, mesh.element.edges]], axis=2)[:, :, 0], axis=2)
+    return float(np.quantile(edges, 0.4 if mesh.element.simplex else 0.9))
 
 
 def step_error(solution: Solution) -> Estimate:

@@ -23,7 +23,7 @@ class Recovery:
     def stresses(self, displacements: np.ndarray, live: np.ndarray | slice = slice(None)) -> np.ndarray:
         """In MPa by node, of displacements in mm; NaN at dead nodes. The rows are xx, yy (zz), then xy (xz, yz)."""
         cells, nodes, axes = self._mesh.cells[live], len(self._mesh.nodes), self._mesh.dimension
-        slopes = (self._gradients[live] @ displacements[cells]).reshape(-1, axes, axes)
+        slopes = (self._gradients @ displacements[self._mesh.cells])[live].reshape(-1, axes, axes)
         pairs = [*zip(range(axes), range(axes), strict=True), *combinations(range(axes), 2)]
         doubled = np.array([np.bincount(cells.ravel(), slopes[:, a, b] + slopes[:, b, a], nodes) for a, b in pairs])
         sums, meeting = self._lame[1] * doubled, np.bincount(cells.ravel(), minlength=nodes)
@@ -48,7 +48,9 @@ def disc_means(mesh: Mesh, values: np.ndarray, live: list[np.ndarray], diameter:
     areas, shapes = mesh.volumes, mesh.element.values(mesh.element.rule[0]).T
     points = (shapes.T @ mesh.nodes[mesh.cells]).reshape(-1, mesh.dimension)
     pixels = ((points - points.min(axis=0)) // (diameter / _BINS_ACROSS[mesh.dimension])).astype(np.int64)
-    bins = np.unique(pixels, axis=0, return_inverse=True)[1]
+    bins = np.zeros(len(pixels), dtype=np.int64)
+    for along in pixels.T:
+        bins = np.unique(bins * (along.max() + 1) + along, return_inverse=True)[1]
 
     def binned(density: np.ndarray) -> np.ndarray:
         return np.bincount(bins, (areas * density).ravel())
