@@ -12,6 +12,7 @@ BENCHMARKS = [
     "solver",
     "contacts",
     "bracket",
+    "solids",
     "large_mesh",
     "main_job",
     "paths",

@@ -38,10 +38,10 @@ poisson_ratio = 0.33
 """
 PARTS = {  # each with the element size that gives about 100,000 unknowns
     "bulky": (
-        "cuts = [{ front = [[40, 80], [40, 40]], feed = [119, 0], depth = 20, steps = 17, force = [300, 200, 80] }]"
+        "cuts = [{ front = [[40, 80], [40, 40]], feed = [112.2, 0], depth = 20, steps = 17, force = [300, 200, 80] }]"
         + _PART,
         "tet10",
-        7.05,
+        6.66,
     ),
     "thin-walled": (
         "cuts = [{ front = [[32, 117], [32, 114]], feed = [136, 0], depth = 24, steps = 17, force = [-80, 160, 40] }]"

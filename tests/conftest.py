@@ -3,11 +3,13 @@ import io
 import json
 import os
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+os.environ["SURROFEM_CACHE"] = str(Path(tempfile.gettempdir()) / "surrofem-test-cache")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side, one to a core
 
 REFERENCE = Path(__file__).parent / "reference"

@@ -29,8 +29,8 @@ def compiler(**options: Any) -> Callable[..., Any]:
 
 @cache
 def _sources(module: str) -> list[bytes]:
-    """The text of a module, and of all that it imports from its own stage, such as `surrofem.fem`."""
+    """The text of a module and, if it has kernels, of what it imports from its own stage, such as `surrofem.fem`."""
     path, stage = _ROOT.joinpath(*module.split(".")).with_suffix(".py"), ".".join(module.split(".")[:2])
     text = path.read_bytes() if path.is_file() else b""
-    imported = re.findall(rf"(?m)^from ({re.escape(stage)}[\w.]*) import", text.decode())
+    imported = re.findall(rf"(?m)^from ({re.escape(stage)}[\w.]*) import", text.decode() * (b"\n@compile" in text))
     return sorted({text}.union(*map(_sources, imported)))

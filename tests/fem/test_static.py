@@ -80,7 +80,7 @@ def cantilever_errors(element, rows):
     x, y = (mesh.element.values(places) @ mesh.nodes[mesh.cells]).transpose(2, 0, 1)
     slopes = np.stack([exact(x + 1e-30j, y), exact(x, y + 1e-30j)]).imag * 1e30
     values = (mesh.element.values(places) @ moved[mesh.cells]).transpose(2, 0, 1)
-    errors = values - exact(x, y), (mesh.gradients(places) @ moved[mesh.cells]).transpose(2, 3, 0, 1) - slopes
+    errors = values - exact(x, y), (mesh.gradients(places) @ moved[mesh.cells][:, None]).transpose(2, 3, 0, 1) - slopes
     return np.sqrt([(error**2 * np.linalg.det(mesh.jacobians(places)) * weights).sum() for error in errors])
 
 

@@ -110,23 +110,27 @@ def _cross(one: np.ndarray, other: np.ndarray, out: np.ndarray, sign: float) -> 
 
 
 @compiled
-def _within(box: np.ndarray, point: np.ndarray, reach: float) -> bool:
-    inside = True
-    for axis in range(3):
-        inside &= box[0, axis] - reach <= point[axis] <= box[1, axis] + reach
-    return inside
+def _near(box: np.ndarray, point: np.ndarray, reach: float) -> np.ndarray:
+    """The facets whose boxes come within `reach` of a point along every axis."""
+    found, count = np.empty(len(box), dtype=np.int64), 0
+    for facet in range(len(box)):
+        inside = True
+        for axis in range(3):
+            inside &= (box[facet, 0, axis] - reach <= point[axis]) & (point[axis] <= box[facet, 1, axis] + reach)
+        found[count] = facet
+        count += inside
+    return found[:count]
 
 
 @compiled
 def _locate(skin: Skin, centre: np.ndarray, axes: np.ndarray) -> int:
     """The facet that holds a point, or -1. Moves the point onto it, and sets the axes."""
     best, least, found, kept = -1, skin.near**2, np.empty((3, 3)), np.empty((3, 3))
-    for facet in range(len(skin.facets)):
-        if _within(skin.box[facet], centre, skin.near):
-            s, t = _invert(skin.powers, skin.polynomials[facet], centre, found)
-            beyond = max(-s, -t, s + t - 1 if len(skin.powers) == 6 else max(s, t) - 1)
-            if beyond < (1e-6 if skin.flat[facet] else 1e-2) and _dot(found[0], found[0]) < least:
-                best, least, found, kept = facet, _dot(found[0], found[0]), kept, found
+    for facet in _near(skin.box, centre, skin.near):
+        s, t = _invert(skin.powers, skin.polynomials[facet], centre, found)
+        beyond = max(-s, -t, s + t - 1 if len(skin.powers) == 6 else max(s, t) - 1)
+        if beyond < (1e-6 if skin.flat[facet] else 1e-2) and _dot(found[0], found[0]) < least:
+            best, least, found, kept = facet, _dot(found[0], found[0]), kept, found
     if best >= 0:
         _cross(kept[2], kept[1], axes[0], 1.0)
         # The face's axes follow those of x, y and z that are furthest from its normal, in that order.
@@ -173,10 +177,10 @@ def _integrate(
         whole += (outline[corner - 1, 0] * outline[corner, 1] - outline[corner - 1, 1] * outline[corner, 0]) / 2
     polygon, spare, polynomial = np.empty((128, 2)), np.empty((128, 2)), np.empty((nodes, 2))
     moments, target, found = np.empty(nodes), np.empty(2), np.empty((3, 3))
-    for facet in range(len(skin.facets)):
-        if skin.face[facet] != skin.face[seat] or not _within(skin.box[facet], centre, reach):
-            continue
-        if _dot(skin.normal[facet], axes[0]) < (1 - 1e-5 if skin.flat[seat] else 0.2):
+    for facet in _near(skin.box, centre, reach):
+        if skin.face[facet] != skin.face[seat] or _dot(skin.normal[facet], axes[0]) < (
+            1 - 1e-5 if skin.flat[seat] else 0.2
+        ):
             continue
         for node in range(nodes):
             moments[node] = 0.0

@@ -21,7 +21,7 @@ from surrofem.fem.elastic.substructures import Tree, Version
 from surrofem.fem.lanes import compiled
 
 FORMAT = 1  # raise it with any change to what the file holds
-_PANEL = 384  # rows of a factor that are stored, and applied, together
+_PANEL = 192  # rows of a factor that are stored, and applied, together
 _MAPPED_BYTES = 2e9  # of the file stay in this process's memory
 _DEAR = 5e10  # operations that are worth a progress bar, and keeping the result
 
@@ -63,17 +63,27 @@ class Factors:
         loaded = np.asarray(vectors.any(axis=(1, 2)))
         spans = [(one, slice(*stage.searchsorted((one.first, one.stop)))) for one in self._versions if one.inner]
         spans = [(version, span) for version, span in spans if span.start < span.stop]
+        room = np.empty((2, max(3 * len(version.nodes) * (span.stop - span.start) for version, span in spans)))
+
+        def gathered(version: Version, span: slice) -> tuple[np.ndarray, np.ndarray]:
+            rows, spare = room[:, : 3 * len(version.nodes) * (span.stop - span.start)].reshape(
+                2, 3 * len(version.nodes), -1
+            )
+            _copy_rows(vectors, version.nodes, span.start, rows, False)
+            return rows, spare
+
         for version, span in spans:
             if loaded[version.nodes[: version.inner]].any():
-                block = vectors[version.nodes, :, span]
-                self._forward(version, block.reshape(3 * len(block), -1))
-                vectors[version.nodes, :, span], loaded[version.nodes] = block, True
+                rows, spare = gathered(version, span)
+                self._forward(version, rows, spare)
+                _copy_rows(vectors, version.nodes, span.start, rows, True)
+                loaded[version.nodes] = True
         for version, span in reversed(spans):
-            block = vectors[version.nodes, :, span]
-            rows = block.reshape(3 * len(block), -1)
+            rows, spare = gathered(version, span)
             for start, stop, inverse, beyond in reversed(list(self._panels(version))):
-                rows[start:stop] = inverse @ (rows[start:stop] - beyond @ rows[stop:])
-            vectors[version.nodes[: version.inner], :, span] = block[: version.inner]
+                pushed = np.matmul(beyond, rows[stop:], out=spare[start:stop])
+                np.matmul(inverse, np.subtract(rows[start:stop], pushed, out=pushed), out=rows[start:stop])
+            _copy_rows(vectors, version.nodes[: version.inner], span.start, rows, True)
 
     def flexibilities(self, loads: sp.csc_array, stages: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """The work of each load on the displacements of each other: the part that the `stages` share, and each one's
@@ -107,7 +117,7 @@ class Factors:
                         columns.searchsorted(some),
                         values,
                     )
-                self._forward(version, block)
+                self._forward(version, block, np.empty_like(block))
                 work, reduced[version] = block[: 3 * len(inner)], (columns, block[3 * len(inner) :].copy())
                 work, columns = work.T @ work, columns.astype(np.int64)
                 for total in (
@@ -118,10 +128,10 @@ class Factors:
                 reduced.pop(child, None)
         return shared, rest
 
-    def _forward(self, version: Version, rows: np.ndarray) -> None:
+    def _forward(self, version: Version, rows: np.ndarray, spare: np.ndarray) -> None:
         for start, stop, inverse, beyond in self._panels(version):
-            rows[start:stop] = inverse.T @ rows[start:stop]
-            rows[stop:] -= beyond.T @ rows[start:stop]
+            rows[start:stop] = np.matmul(inverse.T, rows[start:stop], out=spare[start:stop])
+            rows[stop:] -= np.matmul(beyond.T, rows[start:stop], out=spare[stop:])
 
     def _panels(self, version: Version) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
         """Each panel's rows, the inverse of its triangle on the diagonal, and what lies to the right of that."""
@@ -139,10 +149,16 @@ class Factors:
 
     def _write(self, file: BinaryIO) -> None:
         stiffness: dict[Version, np.ndarray] = {}  # on the interface; only the upper triangle
-        with progress_bar("Factorising the part", round(self.work / 1e6), self.dear) as advance:
+        room = np.empty(max(9 * version.inner * len(version.nodes) for version in self._versions))
+        is_pinned = np.isin(np.arange(3 * len(self.rank)), self._pins)
+        with progress_bar("Factorising the part", len(self._versions), self.dear) as advance:
             for version, done in _sweep(self._in_time):
                 inner, outer = 3 * version.inner, 3 * len(version.interface)
-                own, coupling, rest = np.zeros((inner, inner)), np.zeros((inner, outer)), np.zeros((outer, outer))
+                room[: inner * (inner + outer)], rest = 0, np.zeros((outer, outer))
+                own, coupling = (
+                    room[: inner**2].reshape(inner, inner),
+                    room[inner**2 : inner * (inner + outer)].reshape(inner, outer),
+                )
                 for child in version.children:
                     _add_upper(own, coupling, rest, version.nodes.searchsorted(child.interface), stiffness[child])
                 for child in done:
@@ -150,7 +166,7 @@ class Factors:
                 if len(version.cells):
                     places = version.nodes.searchsorted(self.rank[self._elasticity.mesh.cells[version.cells]])
                     _add_cells(own, coupling, rest, unknowns_of(places, 3), self._elasticity.matrices(version.cells))
-                pinned = np.flatnonzero(np.isin(unknowns_of(version.nodes[: version.inner], 3), self._pins))
+                pinned = np.flatnonzero(is_pinned[unknowns_of(version.nodes[: version.inner], 3)])
                 own[pinned, pinned] *= 2
                 if inner:
                     _eliminate(own, coupling, rest)
@@ -159,7 +175,7 @@ class Factors:
                     panel[:, : len(panel)] = lapack.dtrtri(panel[:, : len(panel)].T, lower=1)[0].T
                     file.write(panel.data)
                 stiffness[version] = rest
-                advance(round(version.work / 1e6))
+                advance(1)
 
 
 def _eliminate(own: np.ndarray, coupling: np.ndarray, rest: np.ndarray) -> None:
@@ -225,6 +241,17 @@ def _add_cells(
                     coupling[row, column - inner] += matrices[cell, one, other]
                 elif row <= column < inner:
                     own[row, column] += matrices[cell, one, other]
+
+
+@compiled
+def _copy_rows(vectors: np.ndarray, nodes: np.ndarray, first: int, rows: np.ndarray, back: bool) -> None:
+    """Between `rows` and as many columns of `vectors`, from `first` on, at some nodes."""
+    for row in range(3 * len(nodes)):
+        source, target = vectors[nodes[row // 3], row % 3, first:], rows[row]
+        if back:
+            source, target = target, source
+        for column in range(rows.shape[1]):
+            target[column] = source[column]
 
 
 @compiled

@@ -186,6 +186,8 @@ class SolidSolver:
         loads, motions = sp.csr_array(sp.hstack([pads, positions.loads]))[by_rank], self._motions[by_rank]
         rows, places, amplitudes = (np.array(part) for part in zip(*causes, strict=True))
         columns = max(int(_FIELD_BYTES / (24 * nodes)), 2 * WIDTH)
+        loaded = np.flatnonzero(np.diff(loads.indptr))
+        loads, room = loads[loaded], np.empty(3 * nodes * min(2 * columns, len(rows) * len(model.states)))
         together = -(-len(rows) // -(-len(rows) * len(model.states) // columns))
         for first in range(0, len(rows), together):
             state, cause = np.mgrid[: len(model.states), first : min(first + together, len(rows))].reshape(2, -1)
@@ -199,7 +201,9 @@ class SolidSolver:
                 )
                 sums = np.zeros((loads.shape[1], len(some)))
                 sums[acting, np.arange(len(some))[:, None]] = forces[:, : acting.shape[1]]
-                moved, stage = (loads @ sums).reshape(nodes, 3, -1), positions.stage[position]
+                moved, stage = room[: 3 * nodes * len(some)].reshape(nodes, 3, -1), positions.stage[position]
+                moved[:] = 0
+                moved.reshape(3 * nodes, -1)[loaded] = loads @ sums
                 self.factors.solve(moved, stage)
                 turns, peaks = forces[:, acting.shape[1] : acting.shape[1] + 6].T.copy(), np.zeros(len(some))
                 _seat(moved, motions, turns, stage, last_stage, peaks)
