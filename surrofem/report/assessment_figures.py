@@ -9,11 +9,11 @@ from matplotlib.patches import PathPatch
 from surrofem.core.errors import InputError
 from surrofem.fem.answers.assessment import Assessment
 from surrofem.fem.solution import Solution
-from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline
-from surrofem.report.drawing.symbols import draw_contact, seats_of
-from surrofem.report.fixture_figures import draw_cutter
-from surrofem.report.solution_figures import band_levels, draw_bands, draw_peak
+from surrofem.report.drawing.solid_drawing import SolidDrawing
+from surrofem.report.drawing.symbols import seats_of
+from surrofem.report.fixture_figures import draw_cutter, draw_front
+from surrofem.report.solution_figures import band_levels, draw_bands, draw_peak, draw_seat, drawing_of
 from surrofem.report.style import GREEN, INK, MARKERS, RULE, SERIES, colour_bar, key, label_axes, new_figure
 from surrofem.report.words import quantity, with_unit
 
@@ -56,14 +56,17 @@ def stress_figure(solution: Solution, assessment: Assessment) -> Figure:
     """Von Mises stress in the state where it is largest, with each pad's largest pressure in any state."""
     layout, stress = solution.layout, assessment.stress
     mesh, state = layout.model.mesh, layout.model.states[solution.normal.index.get_loc(stress.state)]
-    live, drawing = layout.model.machining.live(state.stage), ScaleDrawing(mesh.nodes)
+    live, drawing = layout.model.machining.live(state.stage), drawing_of(mesh)
     field, levels = np.nan_to_num(stress.field), band_levels(stress.largest)
     bands = draw_bands(drawing, mesh, live, mesh.nodes, field, levels, "magma_r")
-    drawing.axes.add_patch(PathPatch(outline(mesh, live), fill=False, edgecolor=INK, linewidth=0.7))
+    if mesh.dimension == 2:
+        drawing.axes.add_patch(PathPatch(outline(mesh, live), fill=False, edgecolor=INK, linewidth=0.7))
     for seat in seats_of(layout):
         pressure = assessment.pressures[seat.name]
-        draw_contact(drawing, seat, quantity(pressure, "MPa", 3) if np.isfinite(pressure) else "")
-    if state.front is not None:
+        draw_seat(drawing, seat, quantity(pressure, "MPa", 3) if np.isfinite(pressure) else "")
+    if state.front is not None and isinstance(drawing, SolidDrawing):
+        draw_front(drawing, mesh.nodes, state.front, layout.cut_force(state)[:3], GREEN)
+    elif state.front is not None:
         draw_cutter(drawing, state.front.ends, layout.cut_force(state)[:2], GREEN)
     draw_peak(drawing, np.array(stress.place))
     averaged = f", averaged over {quantity(stress.length_mm, 'mm', 3)}" if stress.length_mm else ""

@@ -1,25 +1,31 @@
 """A fixture drawn to scale: the part, its contacts, the forces on it and the material that the cuts remove."""
 
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, PathPatch, Polygon
+from matplotlib.patches import Patch, PathPatch, Polygon, Rectangle
 from scipy.spatial import ConvexHull
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.wording import without_round_off
+from surrofem.fem.machining.states import Front
 from surrofem.fem.solution import Layout
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline
+from surrofem.report.drawing.solid_drawing import SolidDrawing, box_corners
+from surrofem.report.drawing.surface import Surface
 from surrofem.report.drawing.symbols import ARROW, Seat, contact_key, draw_contact, seats_of
-from surrofem.report.style import GREEN, GREY, INK, PURPLE, STEEL, key, plain
+from surrofem.report.style import GREEN, GREY, INK, ORANGE, PURPLE, STEEL, key, plain
 from surrofem.report.words import TORQUE, number, quantity
 
 _LANE, _BEYOND = 6.0, 24.0  # points: between bars of ranges; how far past the part a zone is sure to be shown
 _CUTTER_TEXT, _ZONE_TEXT = "#00785a", "#9c4577"  # dark enough to read
+_PATH: dict[str, Any] = {"arrowstyle": "->", "color": _CUTTER_TEXT, "linewidth": 0.9, "shrinkA": 4, "shrinkB": 2}
+_RANGE: dict[str, Any] = {"fill": False, "linestyle": ":", "linewidth": 1.5, "zorder": 4.5}
 _REMOVED: dict[str, Any] = {"facecolor": "#fdf3dc", "edgecolor": "#e8c877", "hatch": "////", "linewidth": 0}
 _KEEP_OUT: dict[str, Any] = {"facecolor": f"{PURPLE}22", "edgecolor": f"{PURPLE}aa", "hatch": "xxx", "linewidth": 0.7}
 _CUTTER_ROOM: dict[str, Any] = {"facecolor": f"{GREEN}12", "edgecolor": GREEN, "linestyle": ":", "linewidth": 0.8}
@@ -30,16 +36,67 @@ def layout_figure(layout: Layout) -> Figure:
     return setup_figure(layout, {})
 
 
-def setup_figure(layout: Layout, ranges: Mapping[str, tuple[float, float]]) -> Figure:
-    """The layout, with the range in mm of each named contact's position `at`."""
+def setup_figure(layout: Layout, ranges: Mapping[str, tuple[Any, Any]]) -> Figure:
+    """The layout, with the least and most of each named contact's position `at`, in mm: on a solid, two points."""
     names = [contact.name for contact in layout.spec.contacts]
     if unknown := [name for name in ranges if name not in names]:
         raise InputError(f"there is no contact '{unknown[0]}'; {suggest(unknown[0], names)}")
-    mesh, uncut, seats = layout.model.mesh, layout.model.machining.uncut, seats_of(layout)
+    seats = seats_of(layout)
+    drawing, entries = (_draw_solid if layout.spec.dimension == 3 else _draw_plane)(layout, seats, ranges)
+    entries = [*contact_key(seats), *entries]
+    columns = 5 if len(entries) <= 5 and sum(len(label) for _, label in entries) < 50 else 4
+    drawing.finish("", below=0.25 + 0.2 * -(-len(entries) // columns))
+    key(drawing.figure, entries, columns)
+    return drawing.figure
+
+
+def _draw_solid(
+    layout: Layout, seats: list[Seat], ranges: Mapping[str, tuple[Any, Any]]
+) -> tuple[ScaleDrawing, list[tuple[object, str]]]:
+    """The drawing, and the legend's entries other than the contacts."""
+    mesh, uncut = layout.model.mesh, layout.model.machining.uncut
+    drawing = SolidDrawing(mesh.nodes, projections=True)
+    drawing.paint(Surface(mesh, uncut), mesh.nodes, STEEL, np.zeros(len(mesh.nodes)))
+    entries: list[tuple[object, str]] = []
+    if layout.spec.cuts:
+        entries.append((Line2D([], [], color=GREEN, linewidth=2.5), "Cutter"))
+    if not uncut.all():
+        drawing.tint(Surface(mesh, ~uncut), mesh.nodes, ORANGE)
+        entries.append((Patch(facecolor=f"{ORANGE}60", edgecolor=ORANGE), "Removed"))
+    for seat in seats:
+        drawing.contact(seat, "" if seat.force is None else quantity(seat.force, "N"))
+    for index, loads in enumerate(cut_loads(layout)):
+        fronts = [state.front for state in layout.model.states if state.front and state.front.cut == index]
+        shown, force = fronts[len(fronts) * (index + 1) // (len(layout.spec.cuts) + 1)], peak_loads(loads)[0]
+        tail = draw_front(drawing, mesh.nodes, shown, force, GREEN)[0]
+        away = -force[:2] / np.hypot(*force[:2]) if force[:2].any() else np.array([0.0, 1.0])
+        drawing.label(_cut_label(layout, index, loads), tail, away, _CUTTER_TEXT)
+        path = np.array([_front_corners(mesh.nodes, front)[:2].mean(axis=0) for front in fronts])
+        path = path[np.append(True, np.diff(path, axis=0).any(axis=1))]
+        for view in drawing.views:
+            line = view(path)[:, :2]
+            if np.ptp(line, axis=0).max() > drawing.point:
+                drawing.line(line, _CUTTER_TEXT, 0.9)
+                drawing.axes.annotate("", tuple(line[-1]), tuple(line[-2]), arrowprops=_PATH | {"shrinkB": 0})
+    entries += _draw_zones(drawing, layout)
+    roaming = [seat for seat in seats if seat.name in ranges and np.ptp(ranges[seat.name], axis=0).any()]
+    for seat, view in product(roaming, drawing.views[:3]):
+        box = view(box_corners(*ranges[seat.name]))[:, :2]
+        low, size = box.min(axis=0), np.ptp(box, axis=0)
+        drawing.axes.add_patch(Rectangle(tuple(low), *size, color=seat.colour, **_RANGE))
+    if roaming:
+        entries.append((Patch(color=GREY, **_RANGE), "Range of a pad's centre"))
+    return drawing, entries
+
+
+def _draw_plane(
+    layout: Layout, seats: list[Seat], ranges: Mapping[str, tuple[Any, Any]]
+) -> tuple[ScaleDrawing, list[tuple[object, str]]]:
+    mesh, uncut = layout.model.mesh, layout.model.machining.uncut
     drawing = ScaleDrawing(mesh.nodes)
     whole = outline(mesh, np.ones_like(uncut))
     drawing.axes.add_patch(PathPatch(whole, facecolor=STEEL, edgecolor=GREY, linewidth=0.8))
-    entries = list(contact_key(seats))
+    entries: list[tuple[object, str]] = []
     if not uncut.all():
         drawing.axes.add_patch(PathPatch(outline(mesh, ~uncut), **_REMOVED))
         drawing.axes.add_patch(PathPatch(whole, fill=False, edgecolor=GREY, linewidth=0.8))
@@ -53,14 +110,11 @@ def setup_figure(layout: Layout, ranges: Mapping[str, tuple[float, float]]) -> F
     if ranges:
         _draw_ranges(drawing, [seat for seat in seats if seat.name in ranges], ranges)
         entries.append((Line2D([], [], color=GREY, marker="o", ms=3.5, linewidth=1.4), "Range of position"))
-    columns = 5 if len(entries) <= 5 and sum(len(label) for _, label in entries) < 50 else 4
-    drawing.finish("", below=0.25 + 0.2 * -(-len(entries) // columns))
-    key(drawing.figure, entries, columns)
-    return drawing.figure
+    return drawing, entries
 
 
 def cut_loads(layout: Layout) -> list[np.ndarray]:
-    """For each cut, (states, 3): Fx and Fy in N and the torque in N mm."""
+    """For each cut, a row per state: the force along each axis in N, and the torque in N mm."""
     loads: list[list[np.ndarray]] = [[] for _ in layout.spec.cuts]
     for state in layout.model.states:
         if state.front is not None:
@@ -70,7 +124,7 @@ def cut_loads(layout: Layout) -> list[np.ndarray]:
 
 def peak_loads(loads: np.ndarray) -> tuple[np.ndarray, float]:
     """The largest force and the largest torque among one cut's loads."""
-    return loads[np.hypot(*loads[:, :2].T).argmax(), :2], loads[np.abs(loads[:, 2]).argmax(), 2]
+    return loads[np.linalg.norm(loads[:, :-1], axis=1).argmax(), :-1], loads[np.abs(loads[:, -1]).argmax(), -1]
 
 
 def draw_cutter(
@@ -84,22 +138,43 @@ def draw_cutter(
     return drawing.arrow(ends.mean(axis=0), direction, 1.7 * ARROW, colour), direction
 
 
+def draw_front(
+    drawing: SolidDrawing, nodes: np.ndarray, front: Front, force: np.ndarray, colour: str
+) -> list[np.ndarray]:
+    """The cutting front of a solid and its force, even where the part hides them. Returns the tail in each view."""
+    corners = _front_corners(nodes, front)
+    for view in drawing.views:
+        drawing.axes.add_patch(Polygon(view(corners)[:, :2], fc=f"{GREEN}90", ec=colour, lw=1.5, zorder=5))
+    return [drawing.force(view, corners.mean(axis=0), force, colour, 1.7 * ARROW) for view in drawing.views]
+
+
+def _front_corners(nodes: np.ndarray, front: Front) -> np.ndarray:
+    """The two at the top first. They move with the front's line on the finished surface."""
+    top, bottom = nodes[front.surface_nodes[[0, -1]]]
+    span = np.append(front.ends[1] - front.ends[0], 0)
+    return np.array([top, top + span, bottom + span, bottom])
+
+
+def _cut_label(layout: Layout, index: int, loads: np.ndarray) -> str:
+    force, torque = peak_loads(loads)
+    name = "Cutter" if len(layout.spec.cuts) == 1 else f"Cut {index + 1}"
+    name += ", at its peak" * bool(np.ptp(loads, axis=0).any())
+    return "\n".join([name, f"({', '.join(map(number, force))}) N", *[quantity(torque, TORQUE)] * bool(torque)])
+
+
 def _draw_cut(drawing: ScaleDrawing, layout: Layout, index: int, loads: np.ndarray) -> None:
     """The cutter part of the way along its path with its largest loads, and an arrowhead where the path ends."""
-    cuts, (force, torque) = layout.model.geometry.cuts, peak_loads(loads)
+    cuts, force = layout.model.geometry.cuts, peak_loads(loads)[0]
     cut = cuts[index]
     ends = cut.front_at(cut.steps * (index + 1) / (len(cuts) + 1))
     tail, direction = draw_cutter(drawing, ends, force, GREEN)
-    name = ("Cutter" if len(cuts) == 1 else f"Cut {index + 1}") + ", at its peak" * bool(np.ptp(loads, axis=0).any())
-    lines = [name, f"({number(force[0])}, {number(force[1])}) N", *[quantity(torque, TORQUE)] * bool(torque)]
-    drawing.label("\n".join(lines), tail, -direction, _CUTTER_TEXT)
-    path = {"arrowstyle": "->", "color": _CUTTER_TEXT, "linewidth": 0.9, "shrinkA": 4, "shrinkB": 2}
-    drawing.axes.annotate("", tuple(cut.front_at(cut.steps).mean(axis=0)), tuple(ends.mean(axis=0)), arrowprops=path)
+    drawing.label(_cut_label(layout, index, loads), tail, -direction, _CUTTER_TEXT)
+    drawing.axes.annotate("", tuple(cut.front_at(cut.steps).mean(axis=0)), tuple(ends.mean(axis=0)), arrowprops=_PATH)
 
 
 def _draw_zones(drawing: ScaleDrawing, layout: Layout) -> Iterator[tuple[object, str]]:
     """Where no pad may sit, as far as it is near the part. Yields the legend's entries."""
-    zones, named, nodes = layout.model.geometry.zones, layout.spec.keep_out, layout.model.mesh.nodes
+    zones, named, nodes = layout.model.geometry.zones, layout.spec.keep_out, layout.model.mesh.nodes[:, :2]
     low, high = nodes.min(axis=0) - _BEYOND * drawing.point, nodes.max(axis=0) + _BEYOND * drawing.point
     for zone, spec in zip(zones, named, strict=False):
         drawing.axes.add_artist(Polygon(zone.outline, zorder=2, **_KEEP_OUT))

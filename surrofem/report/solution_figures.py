@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
-from matplotlib.contour import ContourSet
+from matplotlib.colors import BoundaryNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch
@@ -18,9 +19,11 @@ from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.solution import Margin, Solution, weakest_place
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline, triangles
-from surrofem.report.drawing.symbols import draw_contact, seats_of
+from surrofem.report.drawing.solid_drawing import SolidDrawing
+from surrofem.report.drawing.surface import Surface
+from surrofem.report.drawing.symbols import Seat, draw_contact, seats_of
 from surrofem.report.fixture.text import moved_by_position
-from surrofem.report.fixture_figures import draw_cutter
+from surrofem.report.fixture_figures import draw_cutter, draw_front
 from surrofem.report.style import INK, MARKERS, RULE, SERIES, VERMILION, colour_bar, key, label_axes, new_figure, plain
 from surrofem.report.words import number, quantity, with_unit
 
@@ -41,37 +44,56 @@ def deformed_figure(solution: Solution, state: int | str | None = None) -> Figur
     _require_valid(solution)
     layout, index = solution.layout, _state_number(solution, state)
     mesh, shown, field = layout.model.mesh, layout.model.states[index], solution.displacements[index]
-    largest = np.hypot(*field.T).max()
-    times, drawing = magnification(largest, mesh.extent), ScaleDrawing(mesh.nodes)
+    largest = np.linalg.norm(field, axis=1).max()
+    times, drawing = magnification(largest, mesh.extent), drawing_of(mesh)
     bands = draw_state(drawing, solution, index, times, band_levels(largest))
-    if len(mesh.cells) <= _MOST_CELLS_RULED:
+    if mesh.dimension == 2 and len(mesh.cells) <= _MOST_CELLS_RULED:
         cells = mesh.cells[layout.model.machining.live(shown.stage), : mesh.element.corners]
         corners = (mesh.nodes + field * times / 1000)[cells]
         rules = PolyCollection(corners, facecolors="none", edgecolors="#ffffff30", linewidths=0.3, rasterized=True)
         drawing.axes.add_collection(rules)
     for seat in seats_of(layout):
         shift = field[mesh.nearest_node(seat.place(seat.at))] @ seat.inward * times / 1000
-        draw_contact(drawing, seat._replace(start=seat.start + shift * seat.inward))
+        draw_seat(drawing, seat, shift=shift * seat.inward)
     title = f"{shown.name.capitalize()}: up to {quantity(largest, 'um')}, magnified {number(times)} times"
     drawing.finish(title if solution.holds else f"{title}\nNot physical: {plain(solution.fault, 60)}", below=0.6)
     colour_bar(drawing.axes, bands, DISPLACEMENT, below=True)
     return drawing.figure
 
 
-def draw_state(drawing: ScaleDrawing, solution: Solution, index: int, times: float, levels: np.ndarray) -> ContourSet:
+def drawing_of(mesh: Mesh) -> ScaleDrawing:
+    """An empty drawing for a field on the part."""
+    return (SolidDrawing if mesh.dimension == 3 else ScaleDrawing)(mesh.nodes)
+
+
+def draw_seat(drawing: ScaleDrawing, seat: Seat, note: str = "", shift: np.ndarray | float = 0.0) -> None:
+    """A contact, moved by `shift` in mm. A solid must be drawn first."""
+    if isinstance(drawing, SolidDrawing):
+        drawing.contact(seat, note, shift)
+    else:
+        draw_contact(drawing, seat._replace(start=seat.start + shift), note)
+
+
+def draw_state(
+    drawing: ScaleDrawing, solution: Solution, index: int, times: float, levels: np.ndarray
+) -> ScalarMappable:
     """The part, moved `times` as far as it does, in bands between `levels` in um, and the cutter."""
     layout, axes = solution.layout, drawing.axes
     mesh, shown = layout.model.mesh, layout.model.states[index]
-    live, size = layout.model.machining.live(shown.stage), np.hypot(*solution.displacements[index].T)
+    live, size = layout.model.machining.live(shown.stage), np.linalg.norm(solution.displacements[index], axis=1)
     moved = mesh.nodes + solution.displacements[index] * times / 1000
     bands = draw_bands(drawing, mesh, live, moved, size, levels, "viridis")
+    draw_peak(drawing, moved[size.argmax()])
+    if isinstance(drawing, SolidDrawing):
+        if shown.front is not None:
+            draw_front(drawing, moved, shown.front, layout.cut_force(shown)[:3], INK)
+        return bands
     axes.add_artist(PathPatch(outline(mesh, live), fill=False, edgecolor="#97a2ad", linewidth=0.8, linestyle="--"))
     axes.add_artist(PathPatch(outline(mesh, live, moved), fill=False, edgecolor=INK, linewidth=0.7))
     if shown.front is not None:
         ends = moved[[mesh.nearest_node(end) for end in shown.front.ends]]
         axes.plot(*ends.T, color="white", linewidth=4, solid_capstyle="butt", zorder=4)
         draw_cutter(drawing, ends, layout.cut_force(shown)[:2], INK)
-    draw_peak(drawing, moved[size.argmax()])
     return bands
 
 
@@ -83,17 +105,26 @@ def draw_bands(
     values: np.ndarray,
     levels: np.ndarray,
     colours: str,
-) -> ContourSet:
+) -> ScalarMappable:
     """The `live` cells with their nodes at `nodes`, coloured by the nodes' `values`."""
-    tiles = Triangulation(nodes[:, 0], nodes[:, 1], triangles(mesh, live))
     beyond = "max" if values.max() > levels[-1] else "neither"
+    if isinstance(drawing, SolidDrawing):
+        scale = ScalarMappable(BoundaryNorm(levels, 256, extend=beyond), colours)
+        drawing.paint(Surface(mesh, live), nodes, scale, values)
+        return scale
+    tiles = Triangulation(nodes[:, 0], nodes[:, 1], triangles(mesh, live))
     bands = drawing.axes.tricontourf(tiles, values, levels=levels, cmap=colours, extend=beyond)
     bands.set_rasterized(len(mesh.cells) > _MOST_CELLS_RULED)
     return bands
 
 
 def draw_peak(drawing: ScaleDrawing, place: np.ndarray) -> None:
-    drawing.axes.plot(*place, "o", ms=7, markerfacecolor="white", markeredgecolor=INK, zorder=7)
+    """A white dot; on a solid, in the views that show the place, or else in all."""
+    places = [place]
+    if isinstance(drawing, SolidDrawing):
+        views = [view for view in drawing.views if drawing.shows(view, place)] or drawing.views
+        places = [view(place)[:2] for view in views]
+    drawing.axes.plot(*np.transpose(places), "o", ms=7, markerfacecolor="white", markeredgecolor=INK, zorder=7)
 
 
 def band_levels(largest: float) -> np.ndarray:

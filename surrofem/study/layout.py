@@ -27,7 +27,9 @@ def write_setup(study: "Study", folder: Path, force: bool) -> list[Path]:
         layout = simulator.layout({name: middle[name][0] for name in space})
     corners = space.from_unit(np.random.default_rng(0).integers(0, 2, (1024, len(space))).astype(float))
     at = loading_at(simulator.spec, corners, len(corners)).at
-    ranges = {contact.name: (at[:, i].min(), at[:, i].max()) for i, contact in enumerate(simulator.spec.contacts)}
+    ranges = {
+        contact.name: (at[:, i].min(axis=0), at[:, i].max(axis=0)) for i, contact in enumerate(simulator.spec.contacts)
+    }
     save_figure(setup_figure(layout, ranges), folder / "setup.png", force)
     return [folder / "setup.png"]
 

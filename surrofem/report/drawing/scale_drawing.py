@@ -16,8 +16,8 @@ _MOST_NUDGES = 12
 class ScaleDrawing:
     """`point` is about one point of the figure, in mm. `finish` fits the figure to what was drawn."""
 
-    def __init__(self, nodes: np.ndarray) -> None:
-        self.figure = new_figure(3)
+    def __init__(self, nodes: np.ndarray, width: float = WIDTH) -> None:
+        self.figure = new_figure(3, width)
         self.axes = self.figure.add_subplot(aspect="equal")
         self.axes.update_datalim([nodes.min(axis=0), nodes.max(axis=0)])
         self.point = float((np.ptp(nodes, axis=0) / (_ROOM - _MARGIN)).max())
@@ -60,5 +60,6 @@ class ScaleDrawing:
         if title:
             self.figure.suptitle(title, fontsize=FONT + 0.5, color=INK)
         self.axes.set(xlim=box.intervalx, ylim=box.intervaly)
-        height = min(_ROOM[0] * box.height / box.width, _ROOM[1] + 30) / 72
+        wider = self.figure.get_figwidth() / WIDTH
+        height = wider * min(_ROOM[0] * box.height / box.width, _ROOM[1] + 30) / 72
         self.figure.set_figheight(height + 0.55 + 0.22 * len(title.splitlines()) + below)

@@ -35,6 +35,11 @@ def triangles(mesh: Mesh, region: np.ndarray) -> np.ndarray:
     corners, middles = cells[:, :sides], cells[:, sides:]
     if not middles.size or len(cells) > _MOST_CELLS_IN_DETAIL:
         return _fan(corners)
+    return tiled(corners, middles)
+
+
+def tiled(corners: np.ndarray, middles: np.ndarray) -> np.ndarray:
+    """Triangles that tile second-order polygons: one at each corner of each, then fans over their middles."""
     tips = np.stack([np.roll(middles, 1, axis=1), corners, middles], axis=2)
     return np.vstack([tips.reshape(-1, 3), _fan(middles)])
 

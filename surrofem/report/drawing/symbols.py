@@ -10,6 +10,7 @@ from matplotlib.path import Path
 from surrofem.fem.solution import Layout
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.style import BLUE, INK, VERMILION, plain
+from surrofem.report.words import number
 
 ARROW = 20.0
 _PAD, _TOOTH = 3.5, 3.0
@@ -21,7 +22,10 @@ _SCREW = np.vstack([_HALF_SCREW, _HALF_SCREW[:0:-1] * [-1, 1]])
 
 
 class Seat(NamedTuple):
-    """Where a contact sits, in mm, with unit vectors along its edge and into the part."""
+    """Where a contact sits, in mm, with unit vectors along its edge and into the part.
+
+    On a solid, `start` is the pad's centre and `along` its first axis. Both vectors are zero if it lies on no face.
+    """
 
     name: str
     start: np.ndarray
@@ -32,6 +36,15 @@ class Seat(NamedTuple):
     force: float | None  # N; None for a locator
     elastic: bool  # whether it is a spring along its normal
     friction: float  # NaN if it has none
+    rim: np.ndarray | None = None  # on a solid, points round the pad
+    breadth: float | None = None  # on a solid, the second side of a pad that is not round
+
+    @property
+    def size(self) -> str:
+        """Of the pad, in mm."""
+        if self.breadth is not None:
+            return f"{number(self.width)} \N{MULTIPLICATION SIGN} {number(self.breadth)}"
+        return "\N{LATIN CAPITAL LETTER O WITH STROKE}" * (self.rim is not None) + number(self.width or "point")
 
     @property
     def colour(self) -> str:
@@ -51,13 +64,21 @@ def seats_of(layout: Layout) -> list[Seat]:
     """Each contact of a layout, locators first."""
     model, loading = layout.model, layout.loading
     forces = [None] * len(layout.spec.locators) + loading.clamp_force[0].tolist()
-    seats = []
+    seats, solid = [], model.mesh.dimension == 3
+    if solid:
+        patches = model.faces.place(loading.at, loading.width)
+        rims = model.faces.rims(patches, loading.width)[0]
     for index, (contact, force) in enumerate(zip(model.geometry.contacts, forces, strict=True)):
-        start, end = np.array(contact.edge)
-        along, inward = (end - start) / np.hypot(*(end - start)), model.tracks.normal[index]
         at, width, friction = loading.at[0, index], loading.width[0, index], loading.friction[0, index]
         elastic = bool(loading.compliance[0, index] > 0) if force is None else index in model.channels.screws
-        seats.append(Seat(contact.name, start, along, inward, at, width, force, elastic, friction))
+        rim = breadth = None
+        if solid:
+            start, (inward, along, _), rim = patches.centre[0, index], patches.axes[0, index], rims[index]
+            at, width, breadth = 0.0, width[0], None if contact.round else width[1]
+        else:
+            start, end = np.array(contact.edge)
+            along, inward = (end - start) / np.hypot(*(end - start)), model.tracks.normal[index]
+        seats.append(Seat(contact.name, start, along, inward, at, width, force, elastic, friction, rim, breadth))
     return seats
 
 
