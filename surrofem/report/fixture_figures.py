@@ -141,11 +141,12 @@ def draw_cutter(
 def draw_front(
     drawing: SolidDrawing, nodes: np.ndarray, front: Front, force: np.ndarray, colour: str
 ) -> list[np.ndarray]:
-    """The cutting front of a solid and its force, even where the part hides them. Returns the tail in each view."""
+    """The cutting front of a solid and its force, in the views that show it. Returns the arrow's tail in each."""
     corners = _front_corners(nodes, front)
-    for view in drawing.views:
-        drawing.axes.add_patch(Polygon(view(corners)[:, :2], fc=f"{GREEN}90", ec=colour, lw=1.5, zorder=5))
-    return [drawing.force(view, corners.mean(axis=0), force, colour, 1.7 * ARROW) for view in drawing.views]
+    views = drawing.showing(corners.mean(axis=0))
+    for view in views:
+        drawing.axes.add_patch(Polygon(view(corners)[:, :2], fc=f"{GREEN}90", ec=colour, lw=1.2, zorder=5))
+    return [drawing.force(view, corners.mean(axis=0), force, colour, 1.7 * ARROW) for view in views]
 
 
 def _front_corners(nodes: np.ndarray, front: Front) -> np.ndarray:

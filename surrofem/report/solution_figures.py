@@ -82,18 +82,18 @@ def draw_state(
     mesh, shown = layout.model.mesh, layout.model.states[index]
     live, size = layout.model.machining.live(shown.stage), np.linalg.norm(solution.displacements[index], axis=1)
     moved = mesh.nodes + solution.displacements[index] * times / 1000
-    bands = draw_bands(drawing, mesh, live, moved, size, levels, "viridis")
-    draw_peak(drawing, moved[size.argmax()])
-    if isinstance(drawing, SolidDrawing):
-        if shown.front is not None:
-            draw_front(drawing, moved, shown.front, layout.cut_force(shown)[:3], INK)
-        return bands
-    axes.add_artist(PathPatch(outline(mesh, live), fill=False, edgecolor="#97a2ad", linewidth=0.8, linestyle="--"))
-    axes.add_artist(PathPatch(outline(mesh, live, moved), fill=False, edgecolor=INK, linewidth=0.7))
-    if shown.front is not None:
+    colours = "viridis" if mesh.dimension == 2 else "YlGnBu"  # edges and shading need a light ground
+    bands = draw_bands(drawing, mesh, live, moved, size, levels, colours)
+    if mesh.dimension == 2:
+        axes.add_artist(PathPatch(outline(mesh, live), fill=False, edgecolor="#97a2ad", linewidth=0.8, linestyle="--"))
+        axes.add_artist(PathPatch(outline(mesh, live, moved), fill=False, edgecolor=INK, linewidth=0.7))
+    if shown.front is not None and isinstance(drawing, SolidDrawing):
+        draw_front(drawing, moved, shown.front, layout.cut_force(shown)[:3], INK)
+    elif shown.front is not None:
         ends = moved[[mesh.nearest_node(end) for end in shown.front.ends]]
         axes.plot(*ends.T, color="white", linewidth=4, solid_capstyle="butt", zorder=4)
         draw_cutter(drawing, ends, layout.cut_force(shown)[:2], INK)
+    draw_peak(drawing, moved[size.argmax()])
     return bands
 
 
@@ -119,11 +119,10 @@ def draw_bands(
 
 
 def draw_peak(drawing: ScaleDrawing, place: np.ndarray) -> None:
-    """A white dot; on a solid, in the views that show the place, or else in all."""
+    """A white dot."""
     places = [place]
     if isinstance(drawing, SolidDrawing):
-        views = [view for view in drawing.views if drawing.shows(view, place)] or drawing.views
-        places = [view(place)[:2] for view in views]
+        places = [view(place)[:2] for view in drawing.showing(place)]
     drawing.axes.plot(*np.transpose(places), "o", ms=7, markerfacecolor="white", markeredgecolor=INK, zorder=7)
 
 

@@ -77,7 +77,7 @@ def colour_bar(axes: Axes, colours: ScalarMappable, label: str, below: bool = Fa
     place: dict[str, Any] = {"location": "bottom", "shrink": 0.6} if below else {}
     bar = axes.figure.colorbar(colours, ax=axes, aspect=36, pad=0.03, **place)
     bar.set_label(label, fontsize=FONT, color=GREY)
-    bar.ax.tick_params(length=0, labelsize=FONT - 0.5, labelcolor=GREY)
+    bar.ax.tick_params(which="both", length=0, labelsize=FONT - 0.5, labelcolor=GREY)
     bar.ax.spines[:].set_visible(False)
     return bar
 

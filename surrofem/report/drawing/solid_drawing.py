@@ -50,9 +50,9 @@ class SolidDrawing(ScaleDrawing):
         for (name, pair), shift in zip(_SQUARE_ON.items(), shifts, strict=True):
             right, up = np.eye(3)[list(pair)]
             views.append(self._placed(name, np.array([right, up, np.cross(right, up)]), corner + shift))
-        room, axes = np.array([beside, above]) + [70 * self.point, 50 * self.point], _seen_from(_ABOVE)
+        room, axes = np.array([beside + 70 * self.point, above + 50 * self.point]), _seen_from(_ABOVE)
         scale = min((room / np.ptp(self._box @ axes[:2].T, axis=0)).min(), 1)
-        return [*views, self._placed("Oblique", axes, corner + [x + 0.8 * gap[0], -15 * self.point], scale)]
+        return [*views, self._placed("Oblique", axes, corner + np.array([x + 0.8 * gap[0], -15 * self.point]), scale)]
 
     def _turn(self) -> list[View]:
         above, below = _seen_from(_ABOVE), _seen_from(_BELOW)
@@ -100,7 +100,11 @@ class SolidDrawing(ScaleDrawing):
         self.axes.add_image(image)
         self.axes.update_datalim(np.reshape(raster.extent, (2, 2)).T)
 
-    def shows(self, view: View, point: np.ndarray) -> bool:
+    def showing(self, point: np.ndarray) -> list[View]:
+        """The views in which to mark a point: all but the oblique ones that hide it, unless that leaves none."""
+        return [view for view in self.views if not view.oblique or self._shows(view, point)] or self.views
+
+    def _shows(self, view: View, point: np.ndarray) -> bool:
         """Whether a point is in sight of the part as last painted."""
         return bool(self._rasters[view.name].shows(view(point[None]))[0])
 
@@ -119,7 +123,7 @@ class SolidDrawing(ScaleDrawing):
         centre, name = seat.start + shift, plain(seat.name, 20)
         for view in self.views:
             rim, middle, inward = view(seat.rim + shift)[:, :2], view(centre)[:2], view.axes @ seat.inward
-            seen = inward[2] < 0 and self.shows(view, centre - 2 * self.point * seat.inward)
+            seen = inward[2] < 0 and self._shows(view, centre - 2 * self.point * seat.inward)
             if not seat.inward.any():  # it lies on no face
                 self.axes.plot(*middle, "x", color=seat.colour, zorder=5)
                 self.label(name, middle, np.array([0.0, 1.0]), seat.colour)
@@ -138,6 +142,9 @@ class SolidDrawing(ScaleDrawing):
                     away = (tail - middle) / np.hypot(*(tail - middle)) if (tail != middle).any() else np.eye(2)[1]
                     self.label(f"{name}\n{note}".rstrip("\n"), tail, away, seat.colour)
                     note = ""
+                elif view.name == "Top":
+                    away = np.array([0.0, 1.0 if middle[1] < view(self._box)[:, 1].mean() else -1.0])
+                    self.label(name, middle + away * np.ptp(rim, axis=0) / 2, away, seat.colour)
 
     def finish(self, title: str, below: float) -> None:
         """Name the views, and give each oblique view its three axes and the others their scales."""
@@ -172,7 +179,8 @@ class SolidDrawing(ScaleDrawing):
         for view in views:
             axis = _SQUARE_ON[view.name][way]
             (low, high), shift = self._box[[0, -1], axis], view.shift[way]
-            ticks = MaxNLocator(max(int((high - low) / self.point / (16 if way else 26)), 1)).tick_values(low, high)
+            most = max(int((high - low) / self.point / (12 if way else 24)), 1)
+            ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
             ticks = [tick for tick in ticks if low - self.point / 2 <= tick <= high + self.point / 2]
             places += [tick + shift for tick in ticks]
             names += [number(round(tick, 9), 6) for tick in ticks]

@@ -90,7 +90,7 @@ class Raster:
         return tuple(pixels[clear].T), tuple(pixels[~clear & dash].T)
 
     def _clear(self, points: np.ndarray) -> np.ndarray:
-        around = points[:, None, 1::-1].round().astype(int) + [[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]]
+        around = points[:, None, 1::-1].round().astype(int) + np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])
         rows, columns = np.clip(around, 0, np.array(self._depth.shape) - 1).T
         return points[:, 2] + 1.5 >= self._depth[rows, columns].min(axis=0)
 
