@@ -41,7 +41,7 @@ PARTS = {  # each with the element size that gives about 100,000 unknowns
         "cuts = [{ front = [[40, 80], [40, 40]], feed = [112.2, 0], depth = 20, steps = 17, force = [300, 200, 80] }]"
         + _PART,
         "tet10",
-        6.66,
+        6.7,
     ),
     "thin-walled": (
         "cuts = [{ front = [[32, 117], [32, 114]], feed = [136, 0], depth = 24, steps = 17, force = [-80, 160, 40] }]"

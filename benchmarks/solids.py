@@ -14,7 +14,7 @@ from benchmarks.solid_parts import PARTS, solid_text
 
 BATCH, PEAK_BATCH, STEPS = 1000, 60, 3
 TARGETS = {"cold": 20, "each": 2000, "contacts": 20_000}
-FINER = 1.75  # gives the bulky part about 500,000 unknowns
+FINER = 1.68  # gives the bulky part over 500,000 unknowns
 
 TEXT = """
 ## Solids
