@@ -8,6 +8,7 @@ import pandas as pd
 
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Factor
+from surrofem.core.wording import without_round_off
 from surrofem.fem.answers.assessment import Assessment, Stress
 from surrofem.fem.answers.clamping import least_clamping
 from surrofem.fem.answers.convergence import mesh_error, step_error
@@ -65,7 +66,8 @@ def _pressures(solution: Solution) -> dict[str, float]:
         areas = layout.loading.width[0] * layout.spec.part.thickness(layout.values)
     else:
         areas = layout.loading.width[0].prod(axis=1) * np.where(layout.model.faces.round, np.pi / 4, 1)
-    pressures = solution.normal.max().clip(lower=0) / np.where(areas > 0, areas, np.nan)
+    most = solution.normal.max().clip(lower=0).to_numpy()
+    pressures = without_round_off(most, most.max()) / np.where(areas > 0, areas, np.nan)
     return dict(zip(solution.normal.columns, pressures.tolist(), strict=True))
 
 
