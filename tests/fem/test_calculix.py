@@ -55,6 +55,8 @@ def assert_agrees(simulator, values, folder, frd=False):
         {name: ours.responses[name] for name in theirs.responses}, rel=1e-5, abs=1e-9
     )
     forces = [np.hstack([result.normal, result.shear]) for result in (ours, theirs)]
+    if np.iscomplexobj(theirs.shear):  # on a solid, a solution has the size of the shear
+        forces[1] = np.hstack([theirs.normal, np.abs(theirs.shear)])
     for mine, other in zip([*ours.displacements, *forces[0]], [*theirs.displacements, *forces[1]], strict=True):
         np.testing.assert_allclose(other, mine, rtol=0, atol=1e-5 * np.abs(mine).max() + 1e-12)
     return theirs

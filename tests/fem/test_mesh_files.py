@@ -146,7 +146,7 @@ HANGING = "7, 60, 20\n8, 100, 20\n*ELEMENT, TYPE=CPS4\n1, 1, 2, 5, 4\n2, 2, 3, 8
 BAD_DECKS = {
     "no triangles or quads": NODES,
     "mixes elements of first and second order": NODES + QUADS + "*ELEMENT, TYPE=CPS6\n3, 1, 2, 4, 3, 5, 6\n",
-    r"line 8: it has 3D elements \(C3D8\)": NODES + QUADS.replace("CPS4", "C3D8"),
+    "element 1 has 4 nodes, and its type has 8": NODES + QUADS.replace("CPS4", "C3D8"),
     "'U1' is not known": NODES + QUADS.replace("CPS4", "U1"),
     "not flat": NODES.replace("6, 100, 40", "6, 100, 40, 2") + QUADS,
     "not finite": NODES.replace("6, 100, 40", "6, inf, 40") + QUADS,

@@ -48,6 +48,17 @@ def test_reference_tables_of_contacts_that_open_and_slide(name, source, routes):
     assert (0 in routes) == (source == "back-substitution")
 
 
+@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize("name", ["solid", "straps"])
+def test_reference_tables_of_solids(name, source):
+    study, expected = reference(name)
+    table = simulator(study, influence=source).simulate(expected.drop(columns=[*RESPONSES, "holds"])).table
+    np.testing.assert_allclose(table.min_reaction_N, expected.min_reaction_N, rtol=1e-6)
+    np.testing.assert_allclose(table[RESPONSES][expected.holds], expected[RESPONSES][expected.holds], rtol=1e-6)
+    assert set(table.status) == {"ok"}
+    assert list(table.holds) == list(expected.holds)
+
+
 @pytest.mark.parametrize(("name", "limit"), [("plate-42", 6e-4), ("springs", 2e-3), ("plate-1050", 1.5e-2)])
 def test_a_small_memory_limit_tabulates_one_stage_at_a_time(name, limit, routes):
     study, expected = reference(name)

@@ -78,6 +78,11 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
             f"may be {MAX_CELL_STEPS:,}; use fewer steps or a coarser mesh."
         )
     for number, cut in enumerate(cuts):
+        if mesh.dimension == 3 and (height := np.ptp(mesh.nodes[:, 2])) + 2 * mesh.tolerance < cut.depth < np.inf:
+            raise InputError(
+                f"simulator.cuts[{number + 1}].depth: it is {cut.depth:g}, and the part is only {height:g} mm high; "
+                "leave it out to cut right through."
+            )
         swept_by = _steps_to_sweep(mesh, cut, number)
         left = (gone_at == never) & (swept_by == 0)
         runs_out = _runs_out(mesh, cut, left)
@@ -159,6 +164,11 @@ def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Fr
         ends > mesh.nodes.max(axis=0)[:2] + mesh.tolerance
     ).any():
         raise InputError(f"{place} reaches outside the part.")
+    if not len(facets) and mesh.dimension == 3:
+        raise InputError(
+            f"{place} misses the cells' faces, or leaves the material; a solid's mesh needs faces that make up every "
+            f"step's front exactly, from the top down to z = {floor_of(mesh, cut):g}."
+        )
     if not len(facets):
         raise InputError(
             f"{place} misses the grid lines, or leaves the material; a mesh needs edges along every step's front."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from surrofem.core.errors import InputError, blame
-from surrofem.fem.mesh.cells import check_count, check_room
+from surrofem.fem.mesh.cells import least_unknowns, most_unknowns, too_large
 from surrofem.fem.mesh.elements import ELEMENTS
 from surrofem.fem.mesh.extrusion import extruded
 from surrofem.fem.mesh.free_mesh import free_mesh
@@ -13,7 +13,6 @@ from surrofem.fem.mesh.outline import Shape, Side, is_rectilinear
 from surrofem.fem.mesh.segments import encloses, place
 from surrofem.fem.spec.geometry import Cut, Geometry
 
-_UNKNOWNS_PER_CUBE = {False: 12, True: 24}  # at least; in one hexahedron, or six tetrahedra
 _FOIL = 0.02  # mm: thinner than any wall or cut that is meant
 
 
@@ -41,27 +40,37 @@ def build_mesh(geometry: Geometry) -> Mesh:
     size = geometry.size or max(
         np.cbrt(volume * per_cube / kind.default_cells), np.sqrt(shape.area * per_cube / kind.default_cells)
     )
-    if geometry.lines is None:
-        check_room(_UNKNOWNS_PER_CUBE[kind.simplex] * volume / (size / refine) ** 3, size)
-    plan = _plan(
-        geometry,
-        shape,
-        [side for pocket in pockets for side in pocket.loops[0]],
-        "tri6" if kind.simplex else "quad8",
-        size,
-    )
-    cut_floors = [np.array([top - cut.depth]) for cut in geometry.cuts]
-    coarse, split = divisions(geometry.heights or size, np.array([0, top, *floors]), cut_floors, "z", plan.tolerance)
-    tops = np.full(len(plan.cells), top)
-    for number, (pocket, floor) in enumerate(zip(pockets, floors, strict=True), 1):
-        if not (inside := encloses(pocket.polygons[0], plan.centres)).any():
-            raise InputError(f"simulator.part.pockets[{number}]: it lies outside the part.")
-        tops[inside] = np.minimum(tops[inside], floor)
-    check_count(len(plan.cells) * split.sum() * refine)
-    heights = subdivide(coarse, split * refine)
-    cells = np.searchsorted(heights, tops - plan.tolerance).sum() / (2 if kind.simplex else 1)
-    check_room(_UNKNOWNS_PER_CUBE[kind.simplex] * cells, None if geometry.lines else size)
-    return extruded(plan, heights[(heights >= 0) & (heights <= top)], tops, geometry.element)
+
+    def layered(size: float) -> tuple[float, tuple[Mesh, np.ndarray, np.ndarray] | None]:
+        """The least number of unknowns; and if they fit, the plan, the layers' heights and each cell's top."""
+        cubes = volume / (top if geometry.heights else min(size, top)) / size / size * refine**3
+        if not geometry.lines and (unknowns := least_unknowns(kind, per_cube * cubes)) > most_unknowns():
+            return unknowns, None
+        walls = [side for pocket in pockets for side in pocket.loops[0]]
+        plan = _plan(geometry, shape, walls, "tri6" if kind.simplex else "quad8", size)
+        needed, cut_floors = np.array([0, top, *floors]), [np.array([top - cut.depth]) for cut in geometry.cuts]
+        coarse, split = divisions(geometry.heights or size, needed, cut_floors, "z", plan.tolerance)
+        tops = np.full(len(plan.cells), top)
+        for number, (pocket, floor) in enumerate(zip(pockets, floors, strict=True), 1):
+            if not (inside := encloses(pocket.polygons[0], plan.centres)).any():
+                raise InputError(f"simulator.part.pockets[{number}]: it lies outside the part.")
+            tops[inside] = np.minimum(tops[inside], floor)
+        if not tops.any():
+            raise InputError("simulator.part.pockets: they leave nothing of the part.")
+        heights = subdivide(coarse, split * refine)
+        heights = heights[(heights >= -plan.tolerance) & (heights <= top + plan.tolerance)]
+        cells = np.searchsorted(heights, tops - plan.tolerance).sum() * (3 if kind.simplex else 1)
+        unknowns = least_unknowns(kind, cells)
+        return unknowns, (plan, heights, tops) if unknowns <= most_unknowns() else None
+
+    unknowns, layers = layered(size)
+    if layers:
+        return extruded(*layers, geometry.element)
+    count, size = unknowns, max(size, 1e-6 * shape.extent)
+    while count > most_unknowns() and not geometry.lines and size < max(shape.extent, top):
+        size = float(f"{size * np.clip(np.cbrt(count / most_unknowns()), 1.15, 10):.2g}")
+        count = layered(size)[0]
+    raise too_large(unknowns, size if count <= most_unknowns() else None)
 
 
 def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, size: float | None) -> Mesh:

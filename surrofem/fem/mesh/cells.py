@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 
 from surrofem.core.errors import InputError
-from surrofem.fem.mesh.elements import ELEMENTS
+from surrofem.fem.mesh.elements import ELEMENTS, Element
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.segments import cross
 
@@ -73,6 +73,10 @@ class Cells(NamedTuple):
         keys = np.minimum(corners, following) * (corners.max() + 1) + np.maximum(corners, following)
         return np.unique(keys, return_inverse=True)[1].reshape(corners.shape)
 
+    def directed_sides(self) -> np.ndarray:
+        """Likewise, but different in two cells that run along a side in opposite directions."""
+        return 2 * self.sides() + (self.corners < np.roll(self.corners, -1, axis=1))
+
     def mesh(self, element: str, tolerance: float) -> Mesh:
         """The mesh. A first-order `element` leaves the mid-side nodes out."""
         return Mesh.joining(self.corners, self.points, element, tolerance)
@@ -115,16 +119,23 @@ def check_count(cells: float) -> None:
         raise InputError(f"simulator.mesh: the mesh would have {count} cells, and the limit is {MAX_CELLS:,}.")
 
 
-def check_room(unknowns: float, size: float | None) -> None:
-    """Refuse a solid whose factorisation would not fit in this machine's memory. `size` is that of its cells."""
-    memory = psutil.virtual_memory().total
-    most = 500_000 * (memory / _BYTES_FOR_HALF_A_MILLION) ** 0.75  # memory grows with the power 4/3
-    if unknowns > most:
-        cure = f"give size = {1.1 * size * np.cbrt(unknowns / most):.2g} or more" if size else "use fewer cells"
-        raise InputError(
-            f"simulator.mesh: it would have {min(unknowns, 1e15):,.0f} unknowns or more, and about {most:,.0f} fit "
-            f"in this machine's {memory / 2**30:.0f} GB; {cure}."
-        )
+def least_unknowns(element: Element, cells: float) -> float:
+    """Of a solid: a hexahedron has four nodes to itself or more, and six tetrahedra have eight."""
+    return cells * (4 if element.simplex else 12)
+
+
+def most_unknowns() -> float:
+    """Of a solid whose factorisation fits in this machine's memory, which grows with their power 4/3."""
+    return 500_000 * (psutil.virtual_memory().total / _BYTES_FOR_HALF_A_MILLION) ** 0.75
+
+
+def too_large(unknowns: float, fitting: float | None = None) -> InputError:
+    """`fitting` is a size of cells with which the solid would fit."""
+    cure = f"give size = {fitting:g} or more" if fitting else "use fewer cells"
+    return InputError(
+        f"simulator.mesh: it would have {min(unknowns, 1e15):,.0f} unknowns or more, and about {most_unknowns():,.0f} "
+        f"fit in this machine's {psutil.virtual_memory().total / 2**30:.0f} GB; {cure}."
+    )
 
 
 def _lattice(corners: int, times: int) -> tuple[np.ndarray, np.ndarray]:

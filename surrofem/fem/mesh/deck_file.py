@@ -1,4 +1,4 @@
-"""The nodes and plane elements of an Abaqus or CalculiX deck. Materials, sets, loads and steps are passed over."""
+"""The nodes and elements of an Abaqus or CalculiX deck. Materials, sets, loads and steps are passed over."""
 
 import math
 import re
@@ -16,10 +16,12 @@ MAX_INCLUDES = 100
 MAX_BYTES = 300_000_000
 
 _PLANE = re.compile(r"(?:CPS|CPEG?|CAX|STRI|S|M3D|R3D|DC2D)([34689])\w*")
-_SOLID = re.compile(r"(?:[DFA]?C3D|SC)\d\w*")
+_SOLID = re.compile(r"(?:[DFA]?C3D|SC|F3D)(4|5|6|8|10|15|20|27)(?:[A-Z]\w*)?")
 _LINE_OR_POINT = re.compile(r"(?:T[23]D|B[23]\d|R2D|RB[23]D|SPRING|DASHPOT|GAP|MASS|ROTARYI|DCOUP|CONN)\w*")
 _MAKE_OR_MOVE = {"NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY", "IMPORT"}
 _NAMES = {3: "triangle", 6: "triangle6", 4: "quad", 8: "quad8", 9: "quad9"}
+_SOLID_NAMES = {4: "tetra", 10: "tetra10", 8: "hexahedron", 20: "hexahedron20", 27: "hexahedron27"}
+_SOLID_NAMES |= {5: "pyramid", 6: "wedge", 15: "wedge15"}
 
 
 def read_deck(path: Path) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
@@ -36,9 +38,9 @@ def read_deck(path: Path) -> tuple[np.ndarray, list[tuple[str, np.ndarray]]]:
     body = deck.workpiece()
     rows = {number: row for row, number in enumerate(body.nodes)}
     blocks: dict[str, list[list[int]]] = {}
-    for number, nodes in body.elements.items():
+    for number, (name, nodes) in body.elements.items():
         try:
-            blocks.setdefault(_NAMES[len(nodes)], []).append([rows[node] for node in nodes])
+            blocks.setdefault(name, []).append([rows[node] for node in nodes])
         except KeyError as missing:
             raise InputError(f"element {number} uses node {missing}, which is not defined.") from None
     points = _placed(np.reshape(list(body.nodes.values()), (-1, 3)), body.placing)
@@ -51,7 +53,7 @@ class _Body:
 
     name: str = ""
     nodes: dict[int, list[float]] = field(default_factory=dict)
-    elements: dict[int, list[int]] = field(default_factory=dict)
+    elements: dict[int, tuple[str, list[int]]] = field(default_factory=dict)  # each with its shape
     placing: list[list[float]] = field(default_factory=list)  # the data lines of its *INSTANCE
     rigid: bool = False
 
@@ -61,13 +63,13 @@ class _Deck:
         self._body = self._outside = _Body()
         self._parts: dict[str, _Body] = {}
         self._instances: list[_Body] = []
-        self._block, self._count = "", 0
+        self._block, self._shape, self._count = "", "", 0
         self._pending: list[int] = []  # an element's numbers so far; they may run over several lines
         self._system: list[float] = []  # the data of the *SYSTEM in force
         self._kind = "R"  # of the coordinates in this *NODE block
 
     def workpiece(self) -> _Body:
-        """The one body with plane elements. Tools and fixtures, which are rigid or have none, are passed over."""
+        """The one body with plane or solid elements. Tools and fixtures, which are rigid or have none, are passed over."""
         bodies = [body for body in self._instances or self._parts.values() if body.elements]
         bodies = [body for body in bodies if not body.rigid] or bodies or [self._outside]
         if len(bodies) > 1:
@@ -96,7 +98,7 @@ class _Deck:
                 raise InputError("these nodes are neither rectangular nor cylindrical; save the deck with x and y.")
             self._kind = kind
         elif name == "ELEMENT":
-            self._count = _node_count(kind := options.get("TYPE", "").upper())
+            self._shape, self._count = _shape(kind := options.get("TYPE", "").upper())
             self._body.rigid |= kind.startswith("R3D")
 
     def data(self, line: str) -> None:
@@ -110,10 +112,10 @@ class _Deck:
         elif self._block == "ELEMENT" and self._count:
             self._pending += map(int, fields)
             number, *nodes = self._pending
-            if len(nodes) > self._count or (len(nodes) < self._count and not line.endswith(",")):
+            if len(nodes) > self._count or (len(nodes) < self._count < 16 and not line.endswith(",")):
                 raise InputError(f"element {number} has {len(nodes)} nodes, and its type has {self._count}.")
             if len(nodes) == self._count:
-                _define(self._body.elements, "element", number, nodes)
+                _define(self._body.elements, "element", number, (self._shape, nodes))
                 self._pending = []
         elif self._block == "INSTANCE":
             self._body.placing.append([*map(_real, fields)])
@@ -157,20 +159,19 @@ def _real(text: str) -> float:
     return float(text.strip().upper().replace("D", "E") or 0)
 
 
-def _define(known: dict, kind: str, number: int, value: list) -> None:
+def _define(known: dict, kind: str, number: int, value: list | tuple) -> None:
     if known.setdefault(number, value) != value:
         raise InputError(f"{kind} {number} is defined twice, in different ways.")
 
 
-def _node_count(kind: str) -> int:
-    """The nodes of a plane element type; 0 for lines and points."""
-    if _SOLID.fullmatch(kind):
-        raise InputError(f"it has 3D elements ({kind}); give a plane mesh of triangles or quads.")
-    if plane := _PLANE.fullmatch(kind):
-        return int(plane[1])
+def _shape(kind: str) -> tuple[str, int]:
+    """meshio's name for an element type, and its number of nodes; 0 for lines and points."""
+    for pattern, names in ((_SOLID, _SOLID_NAMES), (_PLANE, _NAMES)):
+        if found := pattern.fullmatch(kind):
+            return names[int(found[1])], int(found[1])
     if _LINE_OR_POINT.fullmatch(kind):
-        return 0
-    raise InputError(f"the element type '{kind}' is not known; use CPS3, CPS4, CPS6 or CPS8.")
+        return "", 0
+    raise InputError(f"the element type '{kind}' is not known; use CPS3, CPS4, CPS6 or CPS8, or C3D10 or C3D20.")
 
 
 def _keyword(line: str) -> tuple[str, dict[str, str]]:

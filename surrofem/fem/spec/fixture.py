@@ -1,9 +1,10 @@
 """The `[simulator]` section of a fixture study. Lengths in mm, forces in N, moduli in MPa, stiffness in N/um."""
 
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from surrofem.core.errors import InputError
 from surrofem.core.schema import Number, Place, Section
@@ -14,6 +15,7 @@ ReleaseCheck = Literal["safety", "rounding", "tolerance", "cancellation", "steps
 MAX_CONTACTS = 200
 SOLID_ELEMENTS = ("hex20", "tet10")
 RESPONSES = {"max_deformation_um": "um", "surface_error_um": "um", "min_reaction_N": "N"}  # of every fixture
+_SOLID = ContextVar("solid", default=False)  # while the cuts are read, since only a solid takes Fz from a table
 
 
 class ContactSpec(Section):
@@ -96,9 +98,7 @@ class CutSpec(Section):
         if isinstance(forces, str):
             from surrofem.fem.spec.force_table import read_forces
 
-            return read_forces(
-                Path((info.context or {}).get("folder") or ".", forces), solid=bool(info.data.get("depth"))
-            )
+            return read_forces(Path((info.context or {}).get("folder") or ".", forces), solid=_SOLID.get())
         return forces
 
     @model_validator(mode="after")
@@ -149,6 +149,15 @@ class FixtureSpec(Section):
     influence: Literal["auto", "table", "back-substitution"] = "auto"
     memory_limit_gb: float = Field(1.25, strict=True, gt=0)
 
+    @field_validator("cuts", mode="wrap")
+    @classmethod
+    def _read_cuts(cls, cuts: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        token = _SOLID.set(any(isinstance(one.at, tuple) for one in info.data.get("locators", ())))
+        try:
+            return handler(cuts)
+        finally:
+            _SOLID.reset(token)
+
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         names = [contact.name for contact in self.contacts]
@@ -168,8 +177,8 @@ class FixtureSpec(Section):
         if "element" in self.mesh.model_fields_set and self.mesh.element not in SOLID_ELEMENTS:
             plane.append(f"the element is {self.mesh.element}")
         for number, cut in enumerate(self.cuts, 1):
-            if any(len(row) < 3 for row in cut.forces or [cut.force or "xyz"]) or (cut.forces and not cut.depth):
-                plane.append(f"cut {number} lacks a force along z{', or a depth' * bool(cut.forces)}")
+            if any(len(row) < 3 for row in cut.forces or [cut.force or "xyz"]):
+                plane.append(f"cut {number} lacks a force along z")
         if plane:
             raise InputError(f"the part is a solid, since {solid[0]}; but {plane[0]}.")
         return self

@@ -187,7 +187,7 @@ def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
 def _loops(spec: FixtureSpec, number: Callable[[Any], Any]) -> tuple[Loop, tuple[Loop, ...], tuple[Loop, ...]]:
     """The outline, the holes and the pockets."""
     if spec.mesh.file is not None and (spec.part.outline or spec.part.holes or spec.part.pockets):
-        raise InputError("simulator.part: mesh.file gives the part its shape, so leave out outline and holes.")
+        raise InputError("simulator.part: mesh.file gives the part its shape, so leave out outline, holes and pockets.")
     if spec.mesh.file is None and not spec.part.outline:
         raise InputError("simulator.part.outline: this is required, unless mesh.file names a mesh.")
     outline = number(spec.part.outline)

@@ -67,7 +67,7 @@ def loading_rules(spec: FixtureSpec) -> Iterator[Rule]:
         if expression is not None:
             yield Rule(expression, test, f"{subject} must {demand}")
     for index, cut in enumerate(spec.cuts, 1):
-        if cut.cutter and cut.cutter.axial_depth:
+        if cut.cutter and cut.cutter.axial_depth and (cut.depth or "thickness" in spec.part.model_fields_set):
             most = "the cut's depth" if cut.depth else "the part's thickness"
             message = f"the axial_depth of cut {index} must be at most {most}"
             yield Rule(cut.cutter.axial_depth, np.less_equal, message, (cut.depth or spec.part.thickness,))
