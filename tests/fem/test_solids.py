@@ -211,4 +211,4 @@ def test_a_mesh_too_large_is_refused_with_a_size_that_fits(monkeypatch, element,
         model_of(solid(cut=None, part=part, mesh={"element": element, "size": size}))
     fitting = float(re.search(r"give size = (\S+) or more", str(refusal.value))[1])
     mesh = model_of(solid(cut=None, part=part, mesh={"element": element, "size": fitting})).mesh
-    assert most_unknowns() / 4 < mesh.nodes.size < most_unknowns() * (1.4 if thickness > 1 else 2.3)
+    assert most_unknowns() / 5 < mesh.nodes.size < 1.2 * most_unknowns()

@@ -66,8 +66,9 @@ def build_mesh(geometry: Geometry) -> Mesh:
     unknowns, layers = layered(size)
     if layers:
         return extruded(*layers, geometry.element)
+    # The count leaves out the surface's nodes, which in a thin wall are nearly as many again.
     count, size = unknowns, max(size, 1e-6 * shape.extent)
-    while count > most_unknowns() and not geometry.lines and size < max(shape.extent, top):
+    while count > most_unknowns() / 2 and not geometry.lines and size < max(shape.extent, top):
         size = float(f"{size * np.clip(np.cbrt(count / most_unknowns()), 1.15, 10):.2g}")
         count = layered(size)[0]
     raise too_large(unknowns, size if count <= most_unknowns() else None)

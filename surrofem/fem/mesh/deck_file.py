@@ -69,7 +69,7 @@ class _Deck:
         self._kind = "R"  # of the coordinates in this *NODE block
 
     def workpiece(self) -> _Body:
-        """The one body with plane or solid elements. Tools and fixtures, which are rigid or have none, are passed over."""
+        """The one body with a mesh. Tools and fixtures, which are rigid or have none, are passed over."""
         bodies = [body for body in self._instances or self._parts.values() if body.elements]
         bodies = [body for body in bodies if not body.rigid] or bodies or [self._outside]
         if len(bodies) > 1:
