@@ -56,7 +56,8 @@ class FixtureSimulator:
 
     def __init__(self, spec: FixtureSpec, peak: bool = True, space: Space | None = None) -> None:
         """Without `peak` there is no largest displacement, which is most of the work. `space` sizes a solid's table."""
-        self.spec, self._peak, self._space = with_cells(spec), peak, space
+        spec = with_cells(spec)
+        self.spec, self._peak, self._space = spec, peak, space
         self.responses = {name: unit for name, unit in spec.responses.items() if peak or name != "max_deformation_um"}
         self._reductions = {name: REDUCTIONS[name] for name in self.responses if name in REDUCTIONS}
         if not spec.determinate:  # `reaction_N` has the true reactions
