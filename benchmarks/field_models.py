@@ -11,12 +11,14 @@ from benchmarks.kriging_peers import sklearn_process, smt_kriging
 from benchmarks.measure import timed
 from benchmarks.page import duration, table, verdict
 from benchmarks.plates import plate_path
+from benchmarks.solid_parts import PARTS, solid_text
 from surrofem.study.study import Study
 from surrofem.surrogate.fields.learner import FieldModel
 from surrofem.surrogate.learner import Training
 
 RESPONSE, FRESH, FIXTURES = "max_deformation_um", 1000, 10
 PLATE_TARGETS = {64: 3.7, 256: 2.1}  # per cent, by runs
+SOLID_FINENESS = 0.4
 
 TEXT = """
 ## Field models
@@ -26,7 +28,8 @@ The error is the mean relative error on those that hold. Each peer is fitted to 
 and the better counts. The fixtures are seeds 0 to {last} of `benchmarks/fixtures.py`; their rows have the medians.
 The plate and the plain fixtures have frictionless locators and fixed forces. Those with friction have it on every pad,
 four or five locators, and both clamp forces among their 8 or 9 factors. Their deformation jumps where the part lets go,
-so there a peer's second fit is to the logarithm in the runs that hold.
+so there a peer's second fit is to the logarithm in the runs that hold. The solids are the two parts of
+`benchmarks/solid_parts.py`, with 10 factors and friction, on meshes of about 22,000 unknowns.
 
 {accuracy}
 
@@ -63,7 +66,7 @@ def compare(study: Study, runs: int) -> dict[str, float]:
     unit, new = (data.points - low) / span, (new - low) / span
     for name, peer in (("smt", smt_kriging), ("sklearn", sklearn_process)):
         candidates[name] = [np.exp(_interval(*peer(unit, np.log(target), new)))]
-        if "hold_margin_N" in data.responses:
+        if "hold_margin_N" in data.responses and not data.holds.all():
             candidates[name].append(np.exp(_interval(*peer(unit[data.holds], np.log(target[data.holds]), new))))
         else:
             candidates[name].append(_interval(*peer(unit, target, new)))
@@ -97,14 +100,15 @@ def run() -> str:
     plate, fixtures = surrofem.load(plate_path(1050)), [study_of(fixture_text(seed)) for seed in range(FIXTURES)]
     sliding = [study_of(fixture_text(seed, friction=True)) for seed in range(FIXTURES)]
     groups = {"plate-1050": [plate], f"{FIXTURES} fixtures": fixtures, f"{FIXTURES} with friction": sliding}
+    solids = {f"{part} solid": [study_of(solid_text(part, SOLID_FINENESS))] for part in PARTS}
     accuracy, intervals = [], []
     with threadpool_limits(1):
-        for name, studies in groups.items():
-            for runs, most in PLATE_TARGETS.items():
+        for name, studies in (groups | solids).items():
+            for runs, most in list(PLATE_TARGETS.items())[: 1 if name in solids else None]:
                 found = pd.DataFrame([compare(study, runs) for study in studies]).median()
                 errors = [f"{found[model]:.2f} %" for model in ("ours", "smt", "sklearn")]
                 target, met = "a third", found["ratio"] <= 1 / 3
-                if studies is sliding:
+                if studies is sliding or name in solids:
                     target, met = "half", found["ratio"] <= 1 / 2
                 if studies[0] is plate:
                     target, met = f"{target}, and {most} %", met and found["ours"] <= most

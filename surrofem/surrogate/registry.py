@@ -44,6 +44,7 @@ STORED = {
     "field-model": "fields.predictor:FieldPredictor",
     "field": "fields.field:Field",
     "field-sketch": "fields.field:Sketch",
+    "field-peaks": "fields.field:Peaks",
     "field-driver": "fields.field:Driver",
     "field-process": "fields.process:ModeProcess",
 }

@@ -75,6 +75,7 @@ def test_repeated_runs_of_a_noisy_solver_do_not_vouch_for_the_field(tmp_path):
 def test_a_scalar_model_learns_from_runs_whose_fields_do_not_fit(tmp_path, monkeypatch):
     spot(tmp_path).simulate(folder=tmp_path / "out", runs=64, fields=True, workers=1)
     monkeypatch.setattr(training_data, "FIELD_BYTES", 8 * 401 * 32)
+    monkeypatch.setattr(training_data, "FEW_FIELD_BYTES", 0)
     model = surrofem.fit(tmp_path / "out", "Tmax", folds=2)
     model.save(tmp_path / "model.sfm")
     assert model.scores.loc["Tmax", "rows"] == 64 and errors(surrofem.load_model(tmp_path / "model.sfm"))["Tmax"] < 0.4

@@ -118,6 +118,7 @@ def test_a_folder_brings_its_fields_up_to_the_limit(plate, tmp_path, monkeypatch
     study = surrofem.load(plate())
     study.simulate(folder=tmp_path / "out", runs=64, fields=True)
     monkeypatch.setattr(training_data, "FIELD_BYTES", 600_000)
+    monkeypatch.setattr(training_data, "FEW_FIELD_BYTES", 0)
     trained = surrofem.train(tmp_path / "out")
     assert trained.name == "field" and 32 <= len(trained.dataset.table) < 64
     scalar = surrofem.fit(tmp_path / "out", DEFORMATION, model="gp")

@@ -197,3 +197,31 @@ def test_a_field_may_have_any_number_of_components(kind, components, nodes):
     model, new = learn(vectors(rng.random((30, 2)))), vectors(rng.random((50, 2)))
     assert np.abs(model.predict(new.points) / new.targets - 1).mean() < 1e-3
     assert np.linalg.norm(model.fields(new.points)["u"] - new.fields["u"]) < 0.01 * np.linalg.norm(new.fields["u"])
+
+
+def moving_peak(points):
+    """A narrow peak that follows the first factor, with a smooth height, beside a small field that is noise."""
+    height = np.exp(points[:, 1] + 0.5 * points[:, 2] ** 2)
+    along = np.linspace(-0.1, 1.1, 600) - points[:, :1]
+    return height, height[:, None] * np.exp(-np.square(along / 0.02))
+
+
+def test_the_height_of_a_narrow_moving_peak_is_not_blunted():
+    rng, space = np.random.default_rng(3), Space({name: Factor(low=0, high=1) for name in "abc"})
+    points, new = qmc.Sobol(3, rng=3).random(64), rng.random((200, 3))
+    fields = {"curve": moving_peak(points)[1], "noise": rng.random((64, 3))}
+    layout = FieldLayout({"peak": Reduction("curve", "max_abs")})
+    targets, holds = fields["curve"].max(axis=1, keepdims=True), np.ones(64, bool)
+    model = learn(Training(space, ("peak",), points, targets, holds, fields, layout))
+    modes_alone = learn(Training(space, ("peak",), points, targets, None, fields, layout))
+    errors = [np.abs(one.predict(new)[:, 0] / moving_peak(new)[0] - 1).mean() for one in (model, modes_alone)]
+    assert errors[0] < 0.6 * errors[1]
+
+
+def test_a_model_of_a_sliding_fixture_is_the_same_from_its_file(tmp_path):
+    study = surrofem.load(Path(__file__).parents[1] / "reference" / "sliding.toml")
+    study.simulate(folder=tmp_path / "out", runs=48, fields=True, workers=1)
+    model = surrofem.fit(tmp_path / "out", model="field", folds=2)
+    model.save(tmp_path / "model.sfm")
+    points = model.examples[:20]
+    np.testing.assert_array_equal(load_model(tmp_path / "model.sfm").values(points), model.values(points))

@@ -17,6 +17,7 @@ from surrofem.core.protocols import random_stream
 from surrofem.surrogate.model import FORMAT_1_MARGINS
 
 FIELD_BYTES = 320_000_000  # of fields to learn from
+FEW_FIELD_RUNS, FEW_FIELD_BYTES = 64, 1_100_000_000  # so few runs, as of a solid, may take more
 LEAST_FIELD_RUNS, AMPLE_FIELD_RUNS = 32, 256
 FIELD_WORTH = 16  # a run with its fields teaches about as much as this many without
 
@@ -55,7 +56,8 @@ def field_runs(offered: np.ndarray, runs: int, values: int, seed: int) -> np.nda
 
     None of them if they are so few that the responses of all `runs` teach more.
     """
-    count = min(len(offered), most_field_runs(values))
+    few = min(FEW_FIELD_RUNS, FEW_FIELD_BYTES // (8 * max(values, 1)))
+    count = min(len(offered), max(most_field_runs(values), few))
     if count < min(runs, max(LEAST_FIELD_RUNS, min(runs // FIELD_WORTH, AMPLE_FIELD_RUNS))):
         return offered[:0]
     return np.sort(random_stream(seed, "fields").choice(offered, count, replace=False))

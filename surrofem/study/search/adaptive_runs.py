@@ -21,7 +21,7 @@ from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import ranking
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.models.fitting import FIELD, USING_FIELDS, is_default, train_on
-from surrofem.study.models.training_data import TrainingData, most_field_runs
+from surrofem.study.models.training_data import LEAST_FIELD_RUNS, TrainingData, most_field_runs
 from surrofem.study.models.trials import settled_spec
 from surrofem.surrogate.fields.choice import FieldOrScalar
 from surrofem.surrogate.learner import Predictor, Training
@@ -52,7 +52,10 @@ class AdaptiveRuns:
         simulator = campaign.simulator
         self._wanted, self._layout = sorted(set(wanted) - set(self._space)), simulator.field_layout()
         reductions = self._layout.reductions if self._layout and any(one.model in USING_FIELDS for one in specs) else {}
-        self._reduced = list(reductions) if set(reductions) & set(self._wanted) else []
+        useful = (
+            set(reductions) & set(self._wanted) and most_field_runs(2 * simulator.field_values()) >= LEAST_FIELD_RUNS
+        )
+        self._reduced = list(reductions) if useful else []
         self._arrays = {reductions[name].field for name in self._reduced}
         self._fields: dict[int, dict[str, np.ndarray]] = {}  # of the rows to learn from
         self._store = campaign.folder and Store(campaign.folder)

@@ -26,6 +26,28 @@ class Sketch(Stored):
 
 
 @dataclass(frozen=True, eq=False)
+class Peaks(Stored):
+    """A second opinion on the largest size in each region, from the last modes of the field's process.
+
+    Modes blunt a narrow peak that moves with a pad, while its height is smooth.
+    """
+
+    order: np.ndarray  # of the kept entries, region by region
+    starts: np.ndarray  # (regions,) in that order
+    basis: np.ndarray  # (modes + 1, regions), of the heights' logarithms
+    gain: np.ndarray  # (regions,), by which the modes typically fall short
+
+    def heights(self, sizes: np.ndarray) -> np.ndarray:
+        """(rows, regions), from (rows, kept entries)."""
+        return np.maximum(np.maximum.reduceat(sizes[:, self.order], self.starts, axis=1), 1e-30, dtype=float)
+
+    def __call__(self, sizes: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """The geometric mean of the two opinions on the largest size."""
+        own = expand(coefficients[:, 1 - len(self.basis) :], self.basis).max(axis=1)
+        return np.sqrt((self.heights(sizes) * self.gain).max(axis=1) * np.exp(own.clip(max=300)))
+
+
+@dataclass(frozen=True, eq=False)
 class Field(Stored):
     """Its methods take mode `coefficients`, (points, modes), and the denominator's value `divisor`, (points, 1)."""
 
@@ -40,6 +62,7 @@ class Field(Stored):
     doubt: np.ndarray  # (kept entries, bands); an entry's variance for a unit variance of each band (the file's name)
     sketch: Sketch | None  # None if every live entry is kept
     reach: dict[str, float]  # half the 95 % interval in standard deviations, by response
+    peaks: Peaks | None = None
 
     def values(self, coefficients: np.ndarray, divisor: np.ndarray) -> np.ndarray:
         """(points, kept entries, components)."""
@@ -54,6 +77,8 @@ class Field(Stored):
         values, found = self.values(coefficients, divisor), {}
         for name, kind in self.kinds.items():
             value, where = extreme(kind, values)
+            if self.peaks is not None:
+                value = self.peaks(standing(kind, values), coefficients)
             if variance is None:
                 found[name] = value[None]
             else:

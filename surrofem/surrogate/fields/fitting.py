@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from surrofem.surrogate.fields.field import Field, Sketch, candidate_entries, extreme
+from surrofem.surrogate.fields.field import Field, Peaks, Sketch, candidate_entries, extreme, standing
 from surrofem.surrogate.fields.kernels import between, split
 from surrofem.surrogate.fields.modes import Band, Modes, expand
 from surrofem.surrogate.fields.process import ModeProcess, inverse_root
@@ -19,6 +19,7 @@ SKETCH_MODES = 40
 BANDS = (0, 4, 16)  # the first mode of each: leading modes are smooth and interact, later ones are local and add up
 MOST_GROUPS = 6
 JUDGING_ROWS = 128
+LEAST_PEAK = 0.01  # of the highest in its run; lower ones are raised to it
 OTHERS = 0.03  # the share of an entry's variance that is left to the other factors, and again to noise
 
 
@@ -72,30 +73,61 @@ def fit_small(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, robust: boo
 
 
 def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Probes, robust: bool = False) -> Fitted:
-    """A sketch of the whole field, and a closer model of the entries that can be its extreme."""
+    """A sketch of the whole field, and a closer model of the entries that can be its extreme.
+
+    A `robust` fit is of a field of sizes, and also learns its peaks.
+    """
     found = [candidate_entries(kind, runs.by_rows()) for kind in runs.kinds.values()]
     near, kept = (reduce(np.union1d, (pair[side] for pair in found), np.zeros(1, int)) for side in (0, 1))
     spread = np.linspace(0, len(runs.live) - 1, SPREAD_ENTRIES).astype(int)
     modes = Modes.of(runs.by_entries(np.union1d(near, spread)))
     overall = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS, SKETCH_MODES), robust)
-    blocks = runs.by_entries(np.arange(len(runs.live)))
-    rough = np.hstack([modes.basis(block, SKETCH_MODES).astype(np.float32) for block in blocks])
+    sketch, rough = _sketch(runs, modes, overall, near)
     if runs.kinds:
         kept = np.union1d(kept, _winners(runs, near, rough, overall.predict(*probes)))
     values = runs.at(kept)
-    bands, basis = _localised(modes, values.reshape(len(values), len(kept), -1), inputs, drivers.true)
-    scale = np.maximum(np.abs(rough).max(axis=1), np.finfo(np.float32).tiny)
-    sketch = Sketch(overall, (rough / scale[:, None]).astype(np.float16), scale)
+    entries = values.reshape(len(values), len(kept), -1)
+    bands, basis, groups = _localised(modes, entries, inputs, drivers.true)
+    peaks, kinds = None, {*runs.kinds.values()}
+    if robust and len(kinds) == 1:
+        peaks, own = _peaks(standing(*kinds, entries), runs.sheets(kept) * MOST_GROUPS + groups)
+        bands += own
     process = ModeProcess.fit(inputs, drivers.true, bands, robust)
     field = _field(runs, process, unit_denominator(inputs), kept, basis, sketch)
-    return _calibrated(field, values, inputs, drivers)
+    fit = _calibrated(field, values, inputs, drivers)
+    if peaks is None:
+        return fit
+    true, said = (peaks.heights(standing(*kinds, one.reshape(entries.shape))) for one in (values, fit.left_out))
+    peaks = replace(peaks, gain=np.median(true / said, axis=0))
+    return _calibrated(replace(field, peaks=peaks), values, inputs, drivers)
+
+
+def _sketch(runs: Snapshots, modes: Modes, process: ModeProcess, near: np.ndarray) -> tuple[Sketch, np.ndarray]:
+    """Also its basis at the entries `near` the extreme, in single precision."""
+    basis, done = np.empty((len(process.spread) + 1, len(runs.live) * runs.components), np.float32), 0
+    for block in runs.by_entries(np.arange(len(runs.live))):
+        basis[:, done : (done := done + block.shape[1])] = modes.basis(block, SKETCH_MODES)
+    rough = basis.reshape(len(basis), -1, runs.components).take(near, axis=1).reshape(len(basis), -1)
+    scale = np.maximum(basis.max(axis=1), -basis.min(axis=1)).clip(np.finfo(np.float32).tiny)
+    basis /= scale[:, None]
+    return Sketch(process, basis.astype(np.float16), scale), rough
+
+
+def _peaks(sizes: np.ndarray, regions: np.ndarray) -> tuple[Peaks, list[Band]]:
+    """For `sizes`, (rows, kept entries), and each entry's region."""
+    order = np.argsort(regions, kind="stable")
+    peaks = Peaks(order, np.unique(regions[order], return_index=True)[1], np.empty(0), np.empty(0))
+    heights = peaks.heights(sizes)
+    logs = np.log(np.maximum(heights, LEAST_PEAK * heights.max(axis=1, keepdims=True)))
+    modes = Modes.of([logs])
+    return replace(peaks, basis=modes.basis(logs)), modes.bands(BANDS)
 
 
 def _winners(runs: Snapshots, entries: np.ndarray, basis: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """Those of `entries` that are an extreme for some row of `coefficients`."""
-    basis = basis.reshape(len(basis), -1, runs.components).take(entries, axis=1).reshape(len(basis), -1)
+    """Those of `entries`, whose `basis` it is, that are an extreme for some row of `coefficients`."""
     found = []
-    for some in np.array_split(coefficients, 1 + len(coefficients) * basis.shape[1] // 500_000):
+    step = max(32, 500_000 // basis.shape[1])
+    for some in np.array_split(coefficients, 1 + len(coefficients) // step):
         values = expand(some, basis).reshape(len(some), len(entries), runs.components)
         found += [extreme(kind, values)[1] for kind in runs.kinds.values()]
     return entries[np.concatenate(found)]
@@ -103,13 +135,18 @@ def _winners(runs: Snapshots, entries: np.ndarray, basis: np.ndarray, coefficien
 
 def _localised(
     modes: Modes, values: np.ndarray, inputs: np.ndarray, drivers: np.ndarray
-) -> tuple[list[Band], np.ndarray]:
-    """The bands and basis of (rows, entries, components): the field's leading modes, then each local group's own."""
+) -> tuple[list[Band], np.ndarray, np.ndarray]:
+    """The bands and basis of (rows, entries, components): the field's leading modes, then each local group's own.
+
+    Also each entry's group.
+    """
+    groups = np.zeros(values.shape[1], int)
     bands, parts = modes.bands(BANDS[:1], BANDS[1]), [modes.basis(values.reshape(len(values), -1), BANDS[1])]
     if len(modes.energy) <= BANDS[1]:
-        return bands, parts[0]
+        return bands, parts[0], groups
     residuals = values - expand(modes.coefficients, parts[0]).reshape(values.shape)
-    for group in local_groups(inputs, drivers, residuals):
+    for number, group in enumerate(local_groups(inputs, drivers, residuals)):
+        groups[group] = number
         columns = residuals[:, group].reshape(len(values), -1)
         local = Modes.of([columns])
         part = np.zeros((len(local.projection), *values.shape[1:]))
@@ -117,7 +154,7 @@ def _localised(
         parts[0][0] += part[0].ravel()
         parts.append(part[1:].reshape(len(part) - 1, -1))
         bands += local.bands(BANDS[:1])
-    return bands, np.vstack(parts)
+    return bands, np.vstack(parts), groups
 
 
 def _field(
@@ -128,7 +165,8 @@ def _field(
     basis: np.ndarray,
     sketch: Sketch | None,
 ) -> Field:
-    variance = np.square(basis[1:] * process.spread[:, None]).reshape(len(basis) - 1, len(kept), -1).mean(axis=2)
+    count, variance = len(basis) - 1, np.zeros((len(process.spread), len(kept)))  # any later modes are the peaks'
+    variance[:count] = np.square(basis[1:] * process.spread[:count, None]).reshape(count, len(kept), -1).mean(axis=2)
     weights = np.add.reduceat(variance, process.edges[:-1]).T
     weights += 0.25 * weights.mean(axis=0)  # the extreme may lie at another entry than the predicted one
     live = np.zeros(runs.array.shape[1], bool)

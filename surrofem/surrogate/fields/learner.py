@@ -7,7 +7,7 @@ import numpy as np
 
 from surrofem.surrogate.fields.field import Driver
 from surrofem.surrogate.fields.fitting import Drivers, Fitted, Probes, fit_holding, fit_large, fit_small
-from surrofem.surrogate.fields.predictor import FieldPredictor, posteriors
+from surrofem.surrogate.fields.predictor import FieldPredictor, driven
 from surrofem.surrogate.fields.process import MOST_ROWS
 from surrofem.surrogate.fields.snapshots import Snapshots
 from surrofem.surrogate.learner import Learner, Training
@@ -16,10 +16,9 @@ from surrofem.surrogate.scaling import Encoder
 
 LEAST_ROWS = 4
 DRIVING_ERROR = 0.3  # a small field drives the others if it is predicted at least this well
-DRIVING_MODES = 8
+DRIVING_MODES, MOST_DRIVING = 8, 3
 PROBES = 1500
 SMOOTH = 0.1  # fields that are all predicted this well have no jump
-CLEAR_GAIN = 0.85  # a robust fit has chosen its outliers, so its leave-one-out errors are on the low side
 LEAST_HOLDING = 12  # runs, to learn from them alone
 
 LeftOut = dict[str, np.ndarray]  # by response, each row as the other rows predict it
@@ -46,13 +45,14 @@ class FieldModel(Learner):
             notes.append("the runs have no fields")
         encoder = Encoder.of(data)
         inputs = encoder(data.points[rows])
-        fits, driver = _chain(usable, inputs, data, rng)
+        fits, chain = _chain(usable, inputs, data, rng)
         learned = tuple(fit.field for fit in fits)
         scalars = {}
         for name in data.responses:
             if not any(name in field.kinds for field in learned):
                 scalars[name] = make_learner("auto").fit(data.alone(name), rng)
-        model = FieldPredictor(data.responses, encoder, learned, driver, scalars, tuple(notes))
+        first = chain[0] if chain else None
+        model = FieldPredictor(data.responses, encoder, learned, first, scalars, tuple(notes), tuple(chain[1:]))
         return model, rows, {name: values for fit in fits for name, values in fit.responses.items()}
 
 
@@ -71,34 +71,35 @@ def _obstacle(data: Training, name: str, rows: np.ndarray) -> str:
 
 def _chain(
     usable: list[Snapshots], inputs: np.ndarray, data: Training, rng: np.random.Generator
-) -> tuple[list[Fitted], Driver | None]:
-    """The small field that is predicted best comes first, and drives the others."""
-    drivers, driver = Drivers(inputs[:, :0], inputs[:, :0]), None
+) -> tuple[list[Fitted], list[Driver]]:
+    """The small fields that are predicted best come first, and each drives those after it."""
+    drivers, chain = Drivers(inputs[:, :0], inputs[:, :0]), list[Driver]()
     small = {runs.name: runs for runs in usable if runs.small}
     fits = sorted((fit_small(runs, inputs, drivers) for runs in small.values()), key=lambda fit: fit.error)
-    if len(usable) > 1 and fits and fits[0].error < DRIVING_ERROR:
-        driver = _driver(fits[0])
-        drivers = Drivers(driver(fits[0].values), driver(fits[0].left_out))
-        for place, alone in enumerate(fits[1:], 1):
-            fits[place] = min(alone, fit_small(small[alone.field.name], inputs, drivers), key=lambda fit: fit.error)
+    for place, fit in enumerate(fits):
+        if chain:
+            fits[place] = min(fit, fit_small(small[fit.field.name], inputs, drivers), key=lambda fit: fit.error)
+        if len(chain) == place < min(len(usable) - 1, MOST_DRIVING) and fit.error < DRIVING_ERROR:
+            fit = fits[place]
+            chain.append(driver := _driver(fit))
+            more = driver(fit.values), driver(fit.left_out)
+            drivers = Drivers(*map(np.hstack, zip(drivers, more, strict=True)))
 
     probes = _probes(inputs, rng)
-    probed = probes[:, :0]
-    if driver is not None:
-        probed = driver(fits[0].field.values(*posteriors((fits[0].field,), None, probes)[0][:2]))
+    probed = driven([fit.field for fit in fits], chain, probes)
     fits += [fit_large(runs, inputs, drivers, Probes(probes, probed)) for runs in usable if not runs.small]
     if data.holds is None or all(fit.error < SMOOTH for fit in fits if fit.field.sketch is None):
-        return fits, driver
+        return fits, chain
     for place, fit in enumerate(fits):
         runs = next(one for one in usable if one.name == fit.field.name)
         holds = data.holds[runs.rows]
         sizes = runs.kinds and {*runs.kinds.values()} <= {"max_norm", "max_abs"}  # a signed margin needs every run
-        if sizes and holds.sum() >= LEAST_HOLDING and (place or driver is None):
+        if sizes and holds.sum() >= LEAST_HOLDING and place >= len(chain):
             rival = fit_holding(runs, inputs, drivers, Probes(probes, probed), holds)
             true = data.targets[runs.rows[holds]]
-            if _miss(true, data.responses, holds, rival) < CLEAR_GAIN * _miss(true, data.responses, holds, fit):
+            if _miss(true, data.responses, holds, rival) < _miss(true, data.responses, holds, fit):
                 fits[place] = rival
-    return fits, driver
+    return fits, chain
 
 
 def _miss(targets: np.ndarray, names: tuple[str, ...], holds: np.ndarray, fit: Fitted) -> float:

@@ -1,6 +1,6 @@
 """The fitted field model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,22 +22,29 @@ class ModePosterior(NamedTuple):
     variance: np.ndarray  # (points, bands); no columns unless asked for
 
 
+def driven(learned: Sequence[Field], chain: Sequence[Driver], inputs: np.ndarray) -> np.ndarray:
+    """All the drivers at `inputs`."""
+    found = posteriors(learned[: len(chain)], chain, inputs) if chain else []
+    parts = (driver(field.values(*at[:2])) for driver, field, at in zip(chain, learned, found, strict=False))
+    return np.hstack([inputs[:, :0], *parts])
+
+
 def posteriors(
-    learned: tuple[Field, ...], driver: Driver | None, inputs: np.ndarray, spread: bool = False
+    learned: Sequence[Field], chain: Sequence[Driver], inputs: np.ndarray, spread: bool = False
 ) -> list[ModePosterior]:
-    """Each field at `inputs`. The first field feeds `driver`."""
+    """Each field at `inputs`. The first fields feed the drivers of `chain`, one each."""
     parts: list[list[ModePosterior]] = [[] for _ in learned]
     centres = learned[0].process.inputs
     for block in blocks(len(inputs), centres):
         some = inputs[block]
         fixed, drivers, nothing = between(some, centres), some[:, :0], some[:, :0]
-        for field, part in zip(learned, parts, strict=True):
+        for place, (field, part) in enumerate(zip(learned, parts, strict=True)):
             own = drivers[:, : field.process.drivers.shape[1]]
             covariance = field.process.covariance(fixed, own)
             variance = field.process.variance(covariance, some, own) if spread else nothing
             part.append(ModePosterior(field.process.mean(covariance), divisor(field.denominator, some), variance))
-            if driver is not None and field is learned[0]:
-                drivers = driver(field.values(*part[-1][:2]))
+            if place < len(chain):
+                drivers = np.hstack([drivers, chain[place](field.values(*part[-1][:2]))])
     return [ModePosterior(*map(np.concatenate, zip(*part, strict=True))) for part in parts]
 
 
@@ -51,6 +58,11 @@ class FieldPredictor(Predictor):
     driver: Driver | None
     scalars: dict[str, Predictor]
     notes: tuple[str, ...] = ()
+    further: tuple[Driver, ...] = ()  # of the second field and on, as `driver` is of the first
+
+    @property
+    def _chain(self) -> tuple[Driver, ...]:
+        return () if self.driver is None else (self.driver, *self.further)
 
     @property
     def reduces(self) -> bool:
@@ -83,8 +95,7 @@ class FieldPredictor(Predictor):
         if not self.learned:
             return {}
         inputs = self.encoder(points)
-        found = posteriors(self.learned, self.driver, inputs)
-        drivers = inputs[:, :0] if self.driver is None else self.driver(self.learned[0].values(*found[0][:2]))
+        found, drivers = posteriors(self.learned, self._chain, inputs), driven(self.learned, self._chain, inputs)
         return {one.name: one.whole(*at[:2], inputs, drivers) for one, at in zip(self.learned, found, strict=True)}
 
     def describe(self) -> str:
@@ -94,7 +105,7 @@ class FieldPredictor(Predictor):
 
     def _posteriors(self, points: np.ndarray, spread: bool) -> Iterator[tuple[slice, Field, ModePosterior]]:
         """The fields that give responses, a block of points at a time."""
-        needed = tuple(one for place, one in enumerate(self.learned) if one.kinds or place == 0)
+        needed = tuple(one for place, one in enumerate(self.learned) if one.kinds or place <= len(self.further))
         for rows in slices(len(points) if self.reduces else 0, BLOCK_POINTS):
-            found = posteriors(needed, self.driver, self.encoder(points[rows]), spread)
+            found = posteriors(needed, self._chain, self.encoder(points[rows]), spread)
             yield from ((rows, field, at) for field, at in zip(needed, found, strict=True) if field.kinds)

@@ -19,7 +19,7 @@ from surrofem.surrogate.learner import Stored
 
 WEIGHING_ROWS, MOST_ROWS = 128, 1024
 STEPS = 15
-LEAST_FREEDOM = 0.1  # degrees of freedom left to a kernel that the data do not ask for
+LEAST_FREEDOM = 0.3  # degrees of freedom left to a kernel that the data do not ask for
 JITTER = 1e-11
 OUTLYING, PASSES = 2.0, 3  # a row's squared leave-one-out error may be this many times its variance
 UNSEEN = 1e6  # noise, beside kernel weights of at most 1, that hides a row

@@ -43,6 +43,11 @@ class Snapshots:
     def small(self) -> bool:
         return len(self.live) * self.components <= SMALL
 
+    def sheets(self, entries: np.ndarray) -> np.ndarray:
+        """The place of live entries on the first of their axes, such as the state; 0 if they have only one."""
+        count = self.array.shape[1]
+        return self.live[entries] // (count // self.shape[0] if count > self.shape[0] else count)
+
     def at(self, entries: np.ndarray) -> np.ndarray:
         """Some of the live entries, by their place among these, as (rows, entries * components)."""
         columns = (self.live[entries, None] * self.components + np.arange(self.components)).ravel()
