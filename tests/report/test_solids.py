@@ -87,6 +87,13 @@ def test_the_part_has_the_colours_of_its_scale(solution, value, band):
     assert middle.tolist() == pytest.approx(scale.to_rgba(band + 0.5, bytes=True), abs=6)
 
 
+@pytest.mark.parametrize("projections", [True, False])
+def test_a_part_far_from_the_origin_fills_the_sheet(solution, projections):
+    nodes = solution.layout.model.mesh.nodes
+    near, far = (SolidDrawing(nodes + shift, projections).axes.dataLim.size for shift in (0, 5000))
+    assert far == pytest.approx(near)
+
+
 def test_pads_are_at_their_true_places_and_sizes():
     axes = report.layout_figure(simulator().layout(VALUES)).axes[0]
     outlines = [one.get_xy() for one in axes.patches if type(one) is Polygon]

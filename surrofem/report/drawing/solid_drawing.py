@@ -16,7 +16,7 @@ from surrofem.report.style import FONT, GREY, INK, plain
 from surrofem.report.words import number
 
 _WIDTH = 8.0  # inches
-_GAP = np.array([120.0, 125.0])  # points between views, for symbols and labels
+_GAP = np.array([140.0, 130.0])  # points between views, for symbols and labels
 _PIXELS_PER_POINT = 3.0
 _SQUARE_ON = {"Top": (0, 1), "Front": (0, 2), "Right side": (1, 2)}  # the part's axes that run right and up
 _ABOVE, _BELOW = (0.45, -0.8, 0.7), (-0.45, 0.8, -0.55)  # where the eye is; between them they see all six sides
@@ -33,7 +33,7 @@ class SolidDrawing(ScaleDrawing):
     """
 
     def __init__(self, nodes: np.ndarray, projections: bool = False) -> None:
-        super().__init__(np.zeros((1, 2)), _WIDTH)
+        super().__init__(nodes[:, :2].min(axis=0, keepdims=True), _WIDTH)
         self._box = box_corners(nodes.min(axis=0), nodes.max(axis=0))
         self._rasters: dict[str, Raster] = {}
         self.views = self._project() if projections else self._turn()
@@ -43,7 +43,7 @@ class SolidDrawing(ScaleDrawing):
     def _project(self) -> list[View]:
         (x, y, z), corner = self._box[-1] - self._box[0], self._box[0, :2]
         beside, above = max(y, 0.45 * x), max(y, 0.3 * x, 0.5 * z)
-        self.point = max((x + beside) / 320, (above + z) / 260)
+        self.point = max((x + beside) / 300, (above + z) / 220)
         gap = _GAP * self.point
         shifts = [0, 0], [0, -z - gap[1]], [x + gap[0], -z - gap[1]]
         views = []
@@ -52,15 +52,15 @@ class SolidDrawing(ScaleDrawing):
             views.append(self._placed(name, np.array([right, up, np.cross(right, up)]), corner + shift))
         room, axes = np.array([beside + 70 * self.point, above + 50 * self.point]), _seen_from(_ABOVE)
         scale = min((room / np.ptp(self._box @ axes[:2].T, axis=0)).min(), 1)
-        return [*views, self._placed("Oblique", axes, corner + np.array([x + 0.8 * gap[0], -15 * self.point]), scale)]
+        return [*views, self._placed("Oblique", axes, corner + np.array([x + 0.7 * gap[0], -15 * self.point]), scale)]
 
     def _turn(self) -> list[View]:
         above, below = _seen_from(_ABOVE), _seen_from(_BELOW)
         width, height = np.ptp(self._box @ above[:2].T, axis=0)
         self.point = max(width / 250, height / 260)
         return [
-            self._placed("From above and in front", above, np.zeros(2)),
-            self._placed("From below and behind", below, np.array([width + 45 * self.point, 0])),
+            self._placed("From above and in front", above, self._box[0, :2]),
+            self._placed("From below and behind", below, self._box[0, :2] + np.array([width + 45 * self.point, 0])),
         ]
 
     def _placed(self, name: str, axes: np.ndarray, corner: np.ndarray, scale: float = 1.0) -> View:
@@ -101,8 +101,8 @@ class SolidDrawing(ScaleDrawing):
         self.axes.update_datalim(np.reshape(raster.extent, (2, 2)).T)
 
     def showing(self, point: np.ndarray) -> list[View]:
-        """The views in which to mark a point: all but the oblique ones that hide it, unless that leaves none."""
-        return [view for view in self.views if not view.oblique or self._shows(view, point)] or self.views
+        """The views in which to mark a point: all but the oblique ones that hide it, or else the first."""
+        return [view for view in self.views if not view.oblique or self._shows(view, point)] or self.views[:1]
 
     def _shows(self, view: View, point: np.ndarray) -> bool:
         """Whether a point is in sight of the part as last painted."""
@@ -143,7 +143,7 @@ class SolidDrawing(ScaleDrawing):
                     self.label(f"{name}\n{note}".rstrip("\n"), tail, away, seat.colour)
                     note = ""
                 elif view.name == "Top":
-                    away = np.array([0.0, 1.0 if middle[1] < view(self._box)[:, 1].mean() else -1.0])
+                    away = np.array([1.0 if middle[0] < view(self._box)[:, 0].mean() else -1.0, 0.0])
                     self.label(name, middle + away * np.ptp(rim, axis=0) / 2, away, seat.colour)
 
     def finish(self, title: str, below: float) -> None:
@@ -179,7 +179,7 @@ class SolidDrawing(ScaleDrawing):
         for view in views:
             axis = _SQUARE_ON[view.name][way]
             (low, high), shift = self._box[[0, -1], axis], view.shift[way]
-            most = max(int((high - low) / self.point / (12 if way else 24)), 1)
+            most = max(int((high - low) / self.point / (12 if way else 28)), 1)
             ticks = MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high)
             ticks = [tick for tick in ticks if low - self.point / 2 <= tick <= high + self.point / 2]
             places += [tick + shift for tick in ticks]
