@@ -26,7 +26,7 @@ class View(NamedTuple):
 
     @property
     def oblique(self) -> bool:
-        return np.count_nonzero(self.axes) > 3
+        return bool(np.count_nonzero(self.axes) > 3)
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """Places on the sheet, and heights above it."""
