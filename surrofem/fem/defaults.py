@@ -24,8 +24,9 @@ from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.model import Model
 from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.solution import Solution
+from surrofem.fem.spec.cuts import LEAST_STEPS
 from surrofem.fem.spec.fixture import FixtureSpec
-from surrofem.fem.spec.geometry import LEAST_STEPS, geometry_at
+from surrofem.fem.spec.geometry import geometry_at
 from surrofem.fem.spec.plausible import check_plausible
 from surrofem.fem.steps import with_steps
 

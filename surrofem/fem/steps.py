@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from surrofem.core.expression import Expression
+from surrofem.fem.spec.cuts import LEAST_STEPS
 from surrofem.fem.spec.fixture import FixtureSpec
-from surrofem.fem.spec.geometry import LEAST_STEPS
 
 
 def with_steps(spec: FixtureSpec, steps: Mapping[int, int | str]) -> FixtureSpec:

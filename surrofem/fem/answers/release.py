@@ -13,8 +13,8 @@ from surrofem.core.wording import number, percent
 from surrofem.fem.answers.scatter import fresh_probabilities
 from surrofem.fem.solver import Solver
 from surrofem.fem.spec.fixture import FixtureSpec, ScatterSpec
-from surrofem.fem.spec.geometry import names_in
 from surrofem.fem.spec.loading import loading_at
+from surrofem.fem.spec.numbers import names_in
 
 CLAMP_OFF, CUTTER_OFF = 0.05, 0.2
 RESERVE = 1e-3  # on the loads, for the last digit of what the sheet derives from the factors, such as x and y

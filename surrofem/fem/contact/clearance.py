@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from surrofem.fem.contact.problems import BARRED, CONTACTS, KINDS, OK
-from surrofem.fem.spec.geometry import Geometry, Zone
+from surrofem.fem.spec.cuts import Zone
+from surrofem.fem.spec.geometry import Geometry
 
 
 class Barriers:

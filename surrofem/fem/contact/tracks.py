@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from surrofem.core.errors import InputError
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.spec.channels import Channels
-from surrofem.fem.spec.geometry import ContactEdge
+from surrofem.fem.spec.contacts import ContactEdge
 
 
 class Tracks(NamedTuple):

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from surrofem.core.errors import InputError
 from surrofem.fem.elastic.elasticity import facet_load, motions_at
 from surrofem.fem.mesh.mesh import Mesh
-from surrofem.fem.spec.geometry import Cut
+from surrofem.fem.spec.cuts import Cut
 
 MAX_CELL_STEPS = 100_000_000  # each step factorises the whole mesh
 MAX_STATES = 20_000

@@ -11,7 +11,8 @@ from surrofem.fem.mesh.grid import divisions, grid_mesh, subdivide
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.outline import Shape, Side, is_rectilinear
 from surrofem.fem.mesh.segments import encloses, place
-from surrofem.fem.spec.geometry import Cut, Geometry
+from surrofem.fem.spec.cuts import Cut
+from surrofem.fem.spec.geometry import Geometry
 
 _FOIL = 0.02  # mm: thinner than any wall or cut that is meant
 

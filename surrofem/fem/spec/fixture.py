@@ -1,115 +1,20 @@
 """The `[simulator]` section of a fixture study. Lengths in mm, forces in N, moduli in MPa, stiffness in N/um."""
 
-from contextvars import ContextVar
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from surrofem.core.errors import InputError
-from surrofem.core.schema import Number, Place, Section
-from surrofem.fem.spec.part import MeshSpec, Pair, PartSpec
+from surrofem.core.schema import Section
+from surrofem.fem.spec.contacts import ClampSpec, ContactSpec, LocatorSpec
+from surrofem.fem.spec.cuts import SOLID, CutSpec
+from surrofem.fem.spec.numbers import Pair
+from surrofem.fem.spec.part import MeshSpec, PartSpec
 
-Segment = tuple[Pair, Pair]
 ReleaseCheck = Literal["safety", "rounding", "tolerance", "cancellation", "steps", "samples"]
 MAX_CONTACTS = 200
 SOLID_ELEMENTS = ("hex20", "tet10")
 RESPONSES = {"max_deformation_um": "um", "surface_error_um": "um", "min_reaction_N": "N"}  # of every fixture
-_SOLID = ContextVar("solid", default=False)  # while the cuts are read, since only a solid takes Fz from a table
-
-
-class ContactSpec(Section):
-    name: str = Field(min_length=1)
-    edge: Segment | None = None
-    at: Place  # along the edge; on a solid, a point of a face
-    width: Number | None = None
-    size: Pair | None = None  # on a solid, along the face's two axes
-    diameter: Number | None = None
-    stiffness: Number | None = None  # of the whole pad. Without it a locator is rigid, and a clamp's force constant
-    friction: Number | None = None
-    shear_stiffness: Number | None = None
-    tip_radius: Number | None = None
-    nominal_load: Number | None = None  # at which the tip's tangent stiffness is taken
-    tip_modulus: Number | None = None  # steel if absent
-    tip_poisson_ratio: Number | None = None
-
-    @model_validator(mode="after")
-    def _check_keys(self) -> Self:
-        if isinstance(self.at, tuple):
-            if self.edge or self.width or (self.size is None) == (self.diameter is None):
-                raise InputError("a pad at a point [x, y, z] has a size or a diameter, and no edge or width.")
-        elif self.size or self.diameter:
-            raise InputError("a pad with a size or a diameter lies on a solid, so `at` is a point [x, y, z].")
-        elif not (self.edge and self.width):
-            raise InputError(f"its {'width' if self.edge else 'edge'} is required, and missing.")
-        if (self.tip_radius is None) != (self.nominal_load is None):
-            raise InputError("a spherical tip needs both tip_radius and nominal_load.")
-        if self.tip_radius is None and (self.tip_modulus or self.tip_poisson_ratio):
-            raise InputError("a tip's material needs its tip_radius and nominal_load too.")
-        if self.friction is None and self.shear_stiffness:
-            raise InputError("a contact that carries shear can slip, so give its friction too.")
-        return self
-
-    @property
-    def extent(self) -> Any:
-        """The pad's width or, on a solid, its two sides."""
-        return self.width or self.size or (self.diameter, self.diameter)
-
-
-class LocatorSpec(ContactSpec):
-    pass
-
-
-class ClampSpec(ContactSpec):
-    force: Number
-
-
-class CutterSpec(Section):
-    """Cutting data for the mechanistic model. The radial depth is the width of the cut's front."""
-
-    diameter: Number
-    teeth: Number
-    feed_per_tooth: Number
-    axial_depth: Number | None = None  # the cut's depth, or else the part's thickness, if absent
-    milling: Literal["up", "down"]
-    kt: Number  # tangential and radial force per area of chip, N/mm2
-    kr: Number
-    kte: Number | None = None  # tangential and radial force per length of edge, N/mm
-    kre: Number | None = None
-    ka: Number | None = None  # on a solid, the axial force per area of chip and per length of edge; positive lifts
-    kae: Number | None = None
-    angles: int = Field(default=24, strict=True, ge=4, le=360)  # solved in each tooth period
-
-
-class CutSpec(Section):
-    front: Segment
-    feed: Pair
-    steps: Number | None = None
-    depth: Number | None = None  # on a solid, from its top; right through if absent
-    force: Annotated[tuple[Number, ...], Field(min_length=2, max_length=3)] | None = None
-    torque: Number | None = None  # N mm, anticlockwise
-    forces: tuple[Annotated[tuple[Number, ...], Field(min_length=2, max_length=4)], ...] | None = None
-    cutter: CutterSpec | None = None
-    clearance: Number | None = None
-
-    @field_validator("forces", mode="before")
-    @classmethod
-    def _read_forces(cls, forces: Any, info: ValidationInfo) -> Any:
-        if isinstance(forces, str):
-            from surrofem.fem.spec.force_table import read_forces
-
-            return read_forces(Path((info.context or {}).get("folder") or ".", forces), solid=_SOLID.get())
-        return forces
-
-    @model_validator(mode="after")
-    def _one_kind_of_load(self) -> Self:
-        if sum(load is not None for load in (self.force, self.forces, self.cutter)) != 1:
-            raise InputError("give exactly one of force, forces (a row for each step) and cutter (cutting data).")
-        if self.torque and not self.force:
-            raise InputError("torque goes with force; in forces it is a row's last number.")
-        if self.forces == ():
-            raise InputError("forces has no rows.")
-        return self
 
 
 class KeepOutSpec(Section):
@@ -152,11 +57,11 @@ class FixtureSpec(Section):
     @field_validator("cuts", mode="wrap")
     @classmethod
     def _read_cuts(cls, cuts: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        token = _SOLID.set(any(isinstance(one.at, tuple) for one in info.data.get("locators", ())))
+        token = SOLID.set(any(isinstance(one.at, tuple) for one in info.data.get("locators", ())))
         try:
             return handler(cuts)
         finally:
-            _SOLID.reset(token)
+            SOLID.reset(token)
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
@@ -187,6 +92,7 @@ class FixtureSpec(Section):
     def _solid_keys(self) -> list[str]:
         signs = {
             f"the element is {self.mesh.element}": self.mesh.element in SOLID_ELEMENTS,
+            "it has residual stress": self.part.residual_stress,
             "it has pockets": self.part.pockets,
             "the mesh has lines along z": self.mesh.z,
             "a pad is at a point [x, y, z]": any(isinstance(contact.at, tuple) for contact in self.contacts),
@@ -246,7 +152,13 @@ class FixtureSpec(Section):
     @property
     def responses(self) -> dict[str, str]:
         """The unit of each response."""
-        return RESPONSES | dict.fromkeys([*self.stuck_margins, *self.margins], "N") | dict.fromkeys(self.chances, "")
+        flatness = {"flatness_um": "um"} if self.part.residual_stress else {}
+        return (
+            RESPONSES
+            | flatness
+            | dict.fromkeys([*self.stuck_margins, *self.margins], "N")
+            | dict.fromkeys(self.chances, "")
+        )
 
     @property
     def deciding(self) -> dict[str, Any]:

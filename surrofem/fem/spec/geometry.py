@@ -2,72 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from surrofem.core.errors import InputError
-from surrofem.core.expression import Expression, Values
-from surrofem.core.schema import Section
+from surrofem.core.expression import Values
 from surrofem.fem.spec.channels import Channels
-from surrofem.fem.spec.fixture import CutSpec, FixtureSpec
-
-MAX_STEPS = 2000
-LEAST_STEPS = 8  # of a cut that gives none, before `settled_simulator` has chosen
-
+from surrofem.fem.spec.contacts import contact_at
+from surrofem.fem.spec.cuts import Cut, Zone, cut_at
+from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.numbers import names_in, number_at, whole_at
 
 Loop = tuple[tuple[float, ...], ...]
 """Points (x, y), or (x, y, radius) where an arc leads to the next point. A positive radius turns anticlockwise."""
-
-Point = tuple[float, float]
-Segment = tuple[Point, Point]
-
-
-@dataclass(frozen=True)
-class Cut:
-    front: Segment
-    feed: Point
-    steps: int
-    rows: int = 1  # of its table of loads
-    angles: int = 1  # of the cutter, at each position
-    depth: float = np.inf  # from the top of a solid
-
-    def front_at(self, step: float) -> np.ndarray:
-        """The front's two ends, (2, 2), after `step` of the `steps` steps."""
-        return np.array(self.front) + np.array(self.feed) * step / self.steps
-
-    def lines(self) -> list[np.ndarray]:
-        """What a mesh must follow, each (2, 2): the front at every step, and the paths of its two ends."""
-        fronts = [self.front_at(step) for step in range(self.steps + 1)]
-        return [*fronts, *np.stack([fronts[0], fronts[-1]], axis=1)]
-
-
-@dataclass(frozen=True)
-class ContactEdge:
-    """Where a contact may sit. `reach` is the stretch of the edge that a contact which never moves covers."""
-
-    name: str
-    edge: Segment
-    reach: tuple[float, float] | None
-
-
-@dataclass(frozen=True)
-class ContactFace:
-    """A contact on a solid, whose point decides its face."""
-
-    name: str
-    round: bool
-    fixed: bool  # whether it is the same in every layout
-
-
-@dataclass(frozen=True)
-class Zone:
-    """A polygon, widened by `margin`, that pads must keep out of."""
-
-    name: str
-    outline: tuple[Point, ...]
-    margin: float
-    depth: float = np.inf  # how far down from the top of a solid it reaches, before the margin
 
 
 @dataclass(frozen=True)
@@ -97,38 +46,15 @@ def geometry_factors(spec: FixtureSpec) -> set[str]:
     mesh = spec.mesh
     shapes = [spec.part.outline, spec.part.holes, spec.part.poisson_ratio, mesh.size, mesh.x, mesh.y, mesh.refine]
     shapes += [spec.part.pockets, spec.part.thickness, mesh.z] if spec.dimension == 3 else []
-    edges = [contact.edge for contact in spec.contacts]
-    cuts = [
-        (cut.front, cut.feed, cut.steps, cut.depth, cut.clearance, cut.cutter and cut.cutter.diameter)
-        for cut in spec.cuts
-    ]
+    edges = [contact.shaping for contact in spec.contacts]
+    cuts = [cut.shaping for cut in spec.cuts]
     return names_in((*shapes, *edges, *cuts, *spec.keep_out))
-
-
-def names_in(nested: Any) -> set[str]:
-    """The factors that the expressions in some sections and lists use."""
-    if isinstance(nested, Expression):
-        return nested.names
-    items = vars(nested).values() if isinstance(nested, Section) else nested if isinstance(nested, list | tuple) else ()
-    return set().union(*map(names_in, items))
 
 
 def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
     """The geometry for one value of each of the `geometry_factors`."""
 
-    def number(nested: Any) -> Any:
-        if not isinstance(nested, Expression):
-            return None if nested is None else tuple(map(number, nested))
-        if not np.isfinite(value := float(nested(values))):
-            raise InputError(f"simulator: '{nested.text}' is not a finite number.")
-        return value
-
-    def whole(expression: Expression, key: str, most: int) -> int:
-        value = number(expression)
-        if value != round(value) or not 1 <= value <= most:
-            raise InputError(f"simulator.{key}: must be a whole number from 1 to {most}, not {value:g}.")
-        return round(value)
-
+    number = partial(number_at, values)
     poisson_ratio, size = number(spec.part.poisson_ratio), number(spec.mesh.size)
     if not -1 < poisson_ratio <= 0.5:
         raise InputError(f"simulator.part.poisson_ratio: must be above -1 and at most 0.5, not {poisson_ratio:g}.")
@@ -136,33 +62,15 @@ def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
         raise InputError("simulator.part.poisson_ratio: a solid needs one of at most 0.499.")
     if size is not None and size <= 0:
         raise InputError(f"simulator.mesh.size: must be positive, not {size:g}.")
-    contacts: list[ContactEdge | ContactFace] = []
-    for contact in spec.contacts:
-        fixed = not names_in((contact.at, contact.extent)) and not (spec.scatter and spec.scatter.position)
-        if contact.edge is None:
-            contacts.append(ContactFace(contact.name, contact.size is None, fixed))
-        else:
-            at, width = number((contact.at, contact.width)) if fixed else (0, 0)
-            reach = (at - width / 2, at + width / 2) if fixed else None
-            contacts.append(ContactEdge(contact.name, number(contact.edge), reach))
+    scatters = bool(spec.scatter and spec.scatter.position)
+    contacts = [contact_at(contact, values, scatters) for contact in spec.contacts]
     cuts, zones = [], [Zone(f"the keep-out zone '{zone.name}'", number(zone.outline), 0.0) for zone in spec.keep_out]
     for index, cut in enumerate(spec.cuts, 1):
-        rows = len(cut.forces or [cut.force])
-        steps = whole(cut.steps or Expression(rows if cut.forces else LEAST_STEPS), f"cuts[{index}].steps", MAX_STEPS)
-        if cut.forces and rows not in (steps, steps + 1):
-            raise InputError(
-                f"simulator.cuts[{index}].forces: it has {rows} rows; give one for each of the {steps} steps, "
-                "and optionally one more for the exit."
-            )
-        if (depth := number(cut.depth) if cut.depth else np.inf) <= 0:
-            raise InputError(f"simulator.cuts[{index}].depth: must be positive, not {depth:g}.")
-        cuts.append(
-            Cut(number(cut.front), number(cut.feed), steps, rows, cut.cutter.angles if cut.cutter else 1, depth)
-        )
-        if cut.cutter or cut.clearance:
-            zones.append(_cutter_zone(cut, cuts[-1], index, number))
+        made, swept = cut_at(cut, index, values)
+        cuts.append(made)
+        zones += swept
     lines = None if spec.mesh.x is None else number((spec.mesh.x, spec.mesh.y))
-    refine = whole(spec.mesh.refine, "mesh.refine", 1000)
+    refine = whole_at(values, spec.mesh.refine, "mesh.refine", 1000)
     outline, holes, pockets = _loops(spec, number)
     return Geometry(
         outline=outline,
@@ -206,19 +114,3 @@ def circle(centre: Sequence[float], diameter: float, outline: Loop) -> Loop:
     heading = np.angle(complex(*outline[1][:2]) - complex(*outline[0][:2]))
     points = complex(*centre) + diameter / 2 * np.exp(1j * heading) * np.array([1, 1j, -1, -1j])
     return tuple((point.real, point.imag, diameter / 2) for point in points.tolist())
-
-
-def _cutter_zone(spec: CutSpec, cut: Cut, index: int, number: Callable[[Any], Any]) -> Zone:
-    """All that a cutter passes over as its axis goes to the last front; the sweep, if its diameter is unknown."""
-    name, clearance = f"the path of the cutter in cut {index}", number(spec.clearance) or 0.0
-    if clearance < 0:
-        raise InputError(f"simulator.cuts[{index}].clearance: must not be negative, not {clearance:g}.")
-    (start, end), feed = np.array(cut.front), np.array(cut.feed)
-    if spec.cutter is None or not feed.any():
-        return Zone(name, tuple(map(tuple, (start, end, end + feed, start + feed))), clearance, cut.depth)
-    forward, radius = feed / np.hypot(*feed), number(spec.cutter.diameter) / 2
-    across = end - start - forward * ((end - start) @ forward)
-    if not 0 < (depth := np.hypot(*across)) <= 2 * radius * (1 + 1e-9):
-        raise InputError(f"simulator.cuts[{index}]: a cutter of diameter {2 * radius:g} cannot cut {depth:g} mm wide.")
-    axis = start + across / depth * radius
-    return Zone(name, (tuple(axis - radius * forward), tuple(axis + feed)), radius + clearance, cut.depth)

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surrofem.core.expression import Expression, Values
+from surrofem.core.expression import Values
 from surrofem.fem.spec.channels import Channels
-from surrofem.fem.spec.fixture import ContactSpec, CutSpec, FixtureSpec
-from surrofem.fem.spec.geometry import names_in
-from surrofem.fem.spec.milling import Mill, cutter_loads, sampled_angles
+from surrofem.fem.spec.contacts import ContactSpec
+from surrofem.fem.spec.cut_loads import cut_forces
+from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.numbers import columns, value_or
 
 STEEL = 210_000.0, 0.3  # a tip's modulus in MPa and Poisson's ratio, unless given
 
@@ -26,6 +27,7 @@ class Loading(NamedTuple):
         np.ndarray
     )  # (layouts, cases, cut loads): along each axis in N, and the torque in N mm if any cut has one
     scale: np.ndarray  # (layouts,), um/N: 1000 over Young's modulus and, in the plane, over the thickness
+    stress: np.ndarray  # (layouts, 3, heights) of the residual stress, see `ResidualSpec`; no heights without any
 
     def rows(self, which: slice | np.ndarray) -> "Loading":
         shared = len(self.cut_force) == 1
@@ -36,86 +38,37 @@ def loading_at(spec: FixtureSpec, values: Values, count: int) -> Loading:
     """The loading of `count` layouts. `values` gives each factor's column."""
     contacts, channels = spec.contacts, Channels.of(spec)
     supports = list(zip(channels.contact, channels.direction, strict=True))[: channels.supports]
+    stress = spec.part.residual_stress
     thickness = spec.part.thickness(values) if spec.dimension == 2 else 1
     with np.errstate(all="ignore"):
         return Loading(
             at=_nested([contact.at for contact in contacts], values, count),
             width=_nested([contact.extent for contact in contacts], values, count),
-            compliance=_columns(
-                [_compliance(spec, contacts[index], shear, values) for index, shear in supports], count
-            ),
-            clamp_force=_columns([clamp.force(values) for clamp in spec.clamps], count),
-            friction=_columns([_value(contact.friction, values, np.nan) for contact in contacts], count),
-            cut_force=_cut_forces(spec, values, count),
-            scale=1000 / _columns([spec.part.youngs_modulus(values) * thickness], count)[:, 0],
+            compliance=columns([_compliance(spec, contacts[index], shear, values) for index, shear in supports], count),
+            clamp_force=columns([clamp.force(values) for clamp in spec.clamps], count),
+            friction=columns([value_or(contact.friction, values, np.nan) for contact in contacts], count),
+            cut_force=cut_forces(spec, values, count),
+            stress=stress.profiles(values, count) if stress else np.empty((count, 3, 0)),
+            scale=1000 / columns([spec.part.youngs_modulus(values) * thickness], count)[:, 0],
         )
-
-
-def _value(expression: Expression | None, values: Values, default: Any = 0.0) -> Any:
-    return default if expression is None else expression(values)
-
-
-def _columns(columns: Sequence[Any], count: int) -> np.ndarray:
-    block = np.empty((count, len(columns)))
-    for index, column in enumerate(columns):
-        block[:, index] = column
-    return block
 
 
 def _nested(numbers: Sequence[Any], values: Values, count: int) -> np.ndarray:
     """Expressions, or tuples of them, with the layouts along a first axis."""
     if isinstance(numbers[0], tuple):
         return np.stack([_nested(some, values, count) for some in numbers], axis=1)
-    return _columns([one(values) for one in numbers], count)
+    return columns([one(values) for one in numbers], count)
 
 
 def _compliance(spec: FixtureSpec, contact: ContactSpec, shear: int, values: Values) -> Any:
     """A contact's compliance in um/N: its own spring in series with its tip's, after Hertz and Mindlin."""
-    compliance = 1 / np.asarray(_value(contact.shear_stiffness if shear else contact.stiffness, values, np.inf))
+    compliance = 1 / np.asarray(value_or(contact.shear_stiffness if shear else contact.stiffness, values, np.inf))
     if contact.tip_radius is None:
         return compliance
     part = spec.part.youngs_modulus(values), spec.part.poisson_ratio(values)
-    tip = _value(contact.tip_modulus, values, STEEL[0]), _value(contact.tip_poisson_ratio, values, STEEL[1])
+    tip = value_or(contact.tip_modulus, values, STEEL[0]), value_or(contact.tip_poisson_ratio, values, STEEL[1])
     softness = sum((1 - nu**2) / modulus for modulus, nu in (part, tip))  # 1 / E*
-    radius = np.cbrt(0.75 * _value(contact.nominal_load, values) * contact.tip_radius(values) * softness)
+    radius = np.cbrt(0.75 * value_or(contact.nominal_load, values) * contact.tip_radius(values) * softness)
     if shear:
         return compliance + 1000 * sum(2 * (2 - nu) * (1 + nu) / modulus for modulus, nu in (part, tip)) / (8 * radius)
     return compliance + 1000 * softness / (2 * radius)
-
-
-def _cut_forces(spec: FixtureSpec, values: Values, count: int) -> np.ndarray:
-    milled = [(spec.part.thickness, cut.depth, cut.front, cut.feed, cut.cutter) for cut in spec.cuts if cut.cutter]
-    count = count if names_in([[(cut.force, cut.torque, cut.forces) for cut in spec.cuts], milled]) else 1
-    cases = [np.zeros((count, 0 if spec.cuts else 1, spec.dimension + 1))]
-    for cut in spec.cuts:
-        if cut.cutter is not None:
-            mill = mill_at(spec, cut, values, count)
-            loads = cutter_loads(mill, sampled_angles(mill, cut.cutter.angles))
-            cases.append(loads[:, :, [*range(spec.dimension), 3]])
-        for row in cut.forces or ([(*cut.force, cut.torque)] if cut.force else ()):
-            cases.append(
-                _columns([_value(load, values) for load in (*row, None)[: spec.dimension + 1]], count)[:, None]
-            )
-    return np.ascontiguousarray(np.concatenate(cases, axis=1)[:, :, : spec.cut_loads])
-
-
-def mill_at(spec: FixtureSpec, cut: CutSpec, values: Values, count: int) -> Mill:
-    """The cutting data of a cut that has a `cutter`."""
-    cutter = cut.cutter
-    assert cutter is not None
-    start, end, feed = (_columns([x(values), y(values)], count)[:, None] for x, y in (*cut.front, cut.feed))
-    forward = feed / np.linalg.norm(feed, axis=2, keepdims=True)
-    across = end - start - forward * ((end - start) * forward).sum(axis=2, keepdims=True)
-    radial_depth = np.linalg.norm(across, axis=2)
-    numbers = {
-        key: _columns([_value(getattr(cutter, key), values)], count)
-        for key in ("diameter", "teeth", "feed_per_tooth", "kt", "kr", "kte", "kre", "ka", "kae")
-    }
-    return Mill(
-        axial_depth=_columns([(cutter.axial_depth or cut.depth or spec.part.thickness)(values)], count),
-        radial_depth=radial_depth,
-        forward=forward,
-        outward=across / radial_depth[:, :, None],
-        up=cutter.milling == "up",
-        **numbers,
-    )

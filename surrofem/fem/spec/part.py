@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, Va
 
 from surrofem.core.errors import InputError
 from surrofem.core.schema import Number, Section
+from surrofem.fem.spec.numbers import Pair
+from surrofem.fem.spec.residual import ResidualSpec
 
 MAX_POINTS = 10_000  # of the outline and the holes together
 MAX_HOLES = 500
@@ -29,7 +31,6 @@ def _mesh_file(value: Any, info: ValidationInfo) -> Any:
     return Path((info.context or {}).get("folder") or "", value)
 
 
-Pair = tuple[Number, Number]
 Points = tuple[Annotated[tuple[Number, ...], BeforeValidator(_point)], ...]
 Outline = Annotated[Points, Field(min_length=2, max_length=MAX_POINTS)]
 # A path, until the simulator puts the cells in its place: the fingerprint follows those, and workers need no disk.
@@ -57,6 +58,7 @@ class PartSpec(Section):
     holes: Annotated[tuple[Annotated[HoleSpec, BeforeValidator(_hole)], ...], Field(max_length=MAX_HOLES)] = ()
     pockets: Annotated[tuple[PocketSpec, ...], Field(max_length=MAX_HOLES)] = ()
     thickness: Number = Field(0, validate_default=True)  # required, except with a solid mesh
+    residual_stress: ResidualSpec | None = None
     youngs_modulus: Number
     poisson_ratio: Number
 

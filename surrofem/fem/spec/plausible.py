@@ -8,8 +8,8 @@ from surrofem.core.errors import InputError
 from surrofem.core.expression import Values
 from surrofem.core.factors import Space
 from surrofem.fem.spec.fixture import FixtureSpec
-from surrofem.fem.spec.geometry import names_in
 from surrofem.fem.spec.loading import loading_at
+from surrofem.fem.spec.numbers import names_in
 from surrofem.fem.spec.rules import loading_rules
 from surrofem.fem.spec.strain import nominal_strain, overstrained, strain_message
 

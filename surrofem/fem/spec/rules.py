@@ -7,7 +7,7 @@ import numpy as np
 
 from surrofem.core.expression import Expression, Values
 from surrofem.fem.spec.fixture import FixtureSpec
-from surrofem.fem.spec.geometry import names_in
+from surrofem.fem.spec.numbers import names_in
 
 
 class Rule(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from surrofem.core.expression import Values
 from surrofem.core.wording import percent
 from surrofem.fem.spec.fixture import FixtureSpec
-from surrofem.fem.spec.geometry import names_in
 from surrofem.fem.spec.loading import Loading
+from surrofem.fem.spec.numbers import names_in
 
 LEAST_WIDTH = 10.0  # mm: a narrower load counts as this wide, since the strain right under a point has no bound
 PLASTICS = 500.0, 20_000.0  # MPa. Stiffer materials yield sooner, and a softer one is usually a metal typed in GPa
