@@ -29,7 +29,7 @@ and the better counts. The fixtures are seeds 0 to {last} of `benchmarks/fixture
 The plate and the plain fixtures have frictionless locators and fixed forces. Those with friction have it on every pad,
 four or five locators, and both clamp forces among their 8 or 9 factors. Their deformation jumps where the part lets go,
 so there a peer's second fit is to the logarithm in the runs that hold. The solids are the two parts of
-`benchmarks/solid_parts.py`, with 10 factors and friction, on meshes of about 22,000 unknowns.
+`benchmarks/solid_parts.py`, with 10 factors and friction, on meshes of 21,000 and 24,000 unknowns.
 
 {accuracy}
 

@@ -19,7 +19,7 @@ from surrofem.study.models.campaign_data import simulate_for_models, training_da
 from surrofem.study.models.explaining import Explained, explain_imports, explain_models
 from surrofem.study.models.training_data import TrainingData, campaign_training
 from surrofem.study.models.trials import Models, fit_models
-from surrofem.study.models.validating import REPEATABLE_RUNS, against_solver, against_table
+from surrofem.study.models.validating import against_solver, against_table, repeatable_runs
 from surrofem.study.paper import Sources, check_figures, compare_paper
 from surrofem.study.runs.diagnostics import campaign_diagnostics, table_diagnostics
 from surrofem.study.runs.listing import ListingCampaign
@@ -55,7 +55,7 @@ def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: Optimi
     begun = job.begin(["run"], file.space, dataset.responses, **about)
     analyses = _analysed(file, Sources(begun, dataset, goal), imported)
 
-    usual = REPEATABLE_RUNS if simulator.cost.repeatable else max(8, len(results) // 4)
+    usual = repeatable_runs(simulator.cost) if simulator.cost.repeatable else max(8, len(results) // 4)
     runs = usual if file.surrogate.validation_runs is None else file.surrogate.validation_runs
     training = training_data(file, simulator, stored, goal, seed)
     models = fit_models(file, training, seed, job.workers, job.progress, not runs or not training.fields)

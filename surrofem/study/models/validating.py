@@ -17,7 +17,7 @@ from surrofem.core.dataset import load_dataset
 from surrofem.core.errors import InputError, SurrofemError, blame, suggest
 from surrofem.core.factors import Space
 from surrofem.core.names import RESERVED
-from surrofem.core.protocols import DEFAULT_SEED
+from surrofem.core.protocols import DEFAULT_SEED, Cost
 from surrofem.core.tables import read_table
 from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
@@ -31,8 +31,18 @@ from surrofem.surrogate.training import table_of
 from surrofem.surrogate.validation import Validation
 
 REPEATABLE_RUNS, COSTLY_RUNS = 1000, 20  # fresh ones, by default
-TIMED_ROWS = 256
+VALIDATING_S, FEWEST_REPEATABLE = 10, 50
+TIMING_S, TIMED_ROWS, FEWEST_TIMED = 0.5, 256, 8
 MOST_DRAWN = 2**17  # candidates, where steps and levels make most of them training points
+
+
+def repeatable_runs(cost: Cost) -> int:
+    """How many fresh runs of a repeatable solver are worth waiting for."""
+    return _runs_within(VALIDATING_S, cost, FEWEST_REPEATABLE, REPEATABLE_RUNS)
+
+
+def _runs_within(seconds: float, cost: Cost, fewest: int, most: int) -> int:
+    return int(np.clip(seconds / max(cost.seconds(cost.dear), 1e-9), fewest, most))
 
 
 def against_table(
@@ -103,7 +113,7 @@ def against_solver(
             raise InputError(f"{source} has its own points; leave out the number of runs.")
         points = file.reach.select(model, source)
     else:
-        usual = REPEATABLE_RUNS if simulator.cost.repeatable else COSTLY_RUNS
+        usual = repeatable_runs(simulator.cost) if simulator.cost.repeatable else COSTLY_RUNS
         if trained is None and all(factor.count for factor in space.values()) and file.design.model_fields_set:
             trained = pd.concat(make_sheet(file, file.design, seed, campaign).blocks)  # chance alone would repeat it
         points = _fresh_points(file, space, runs or file.surrogate.validation_runs or usual, seed, model, trained)
@@ -128,7 +138,7 @@ def against_solver(
     found = replace(found, notes=tuple(f"{name} is not scored: no fresh run gave it." for name in absent))
     if isinstance(model, pd.DataFrame):
         return found
-    sample = points.head(TIMED_ROWS)
+    sample = points.head(_runs_within(TIMING_S, simulator.cost, FEWEST_TIMED, TIMED_ROWS))
     if simulator.cost.cheap and simulator.cost.repeatable:  # without its set-up, as the model is without its training
         solver = _seconds(simulator.simulate, sample)
     if solver is None:

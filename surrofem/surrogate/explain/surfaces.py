@@ -12,7 +12,7 @@ from surrofem.core.factors import Factor, Space
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.training import points_of, table_of
 
-_GRID = 61
+_GRID = 31
 _MOST_RUNS = 500
 
 
