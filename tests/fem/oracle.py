@@ -73,21 +73,51 @@ class Plate:
         return moved.reshape(-1, 2), reactions
 
 
+def pushing_only(plate, live, pads, gives, load):
+    """By trying each set of closed locators: none of them pulls, and no open one is entered. None if no set does."""
+    rigid = [
+        np.tile([1, 0], len(plate.nodes)),
+        np.tile([0, 1], len(plate.nodes)),
+        (plate.nodes[:, ::-1] * [-1, 1]).ravel(),
+    ]
+    for closed in map(np.array, product([True, False], repeat=len(pads))):
+        if closed.sum() >= 3 and np.linalg.matrix_rank(pads[closed] @ np.transpose(rigid), tol=1e-8) == 3:
+            reactions = np.zeros(len(pads))
+            moved, reactions[closed] = plate.solve(live, pads[closed], gives[closed], load)
+            if reactions.min() > -1e-8 and (pads[~closed] @ moved.ravel() > -1e-9).all():
+                return moved, reactions
+    return None
+
+
 def solve(study):
-    """For a study of plain numbers: the nodes, each state's displacements and reactions, and the three responses."""
+    """For a study of plain numbers: the nodes, each state's displacements and reactions, and the three responses.
+
+    The least reaction is that of locators that may pull, and so is everything else if the part lets go.
+    """
+    stuck = _states(study, Plate.solve)
+    if stuck[-1][-1] >= 0 or (lawful := _states(study, pushing_only)) is None:
+        return stuck
+    return *lawful[:-1], [*lawful[-1][:-1], stuck[-1][-1]]
+
+
+def _states(study, balance):
     plate = Plate(study)
     pads = np.array([plate.pad(locator) for locator in study["locators"]])
     gives = np.array([1 / locator.get("stiffness", np.inf) for locator in study["locators"]])
     clamping = sum((clamp["force"] * plate.pad(clamp) for clamp in study["clamps"]), np.zeros(plate.nodes.size))
     live = np.ones(len(plate.cells), dtype=bool)
-    states, surface = [plate.solve(live, pads, gives, clamping)], 0
+    states, surface = [balance(plate, live, pads, gives, clamping)], 0
+    if states[0] is None:
+        return None
     for cut in study["cuts"]:
         front, feed, steps = np.array(cut["front"], dtype=float), np.array(cut["feed"]), int(cut["steps"])
         for step in range(steps + 1):
             ends = front + feed * step / steps
             swept = Polygon([*front, *ends[::-1]]).contains_points(plate.centres)
             load = clamping + np.outer(plate.mean_along(*ends), cut["force"]).ravel()
-            states.append(plate.solve(live & ~swept if step < steps else live, pads, gives, load))
+            states.append(balance(plate, live & ~swept if step < steps else live, pads, gives, load))
+            if states[-1] is None:
+                return None
             live = live & ~swept
             x, y = plate.mean_along(ends[0], ends[0]) @ states[-1][0]
             surface = max(surface, abs(x * feed[1] - y * feed[0]) / np.linalg.norm(feed))

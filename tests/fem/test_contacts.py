@@ -19,7 +19,7 @@ def moved(solution, point):
 @pytest.mark.parametrize("tip", [{}, {"tip_modulus": 600000, "tip_poisson_ratio": 0.22}, {"stiffness": 80}])
 def test_a_tip_has_the_stiffness_of_hertz_and_mindlin(tip, source):
     """Johnson, Contact Mechanics: the approach is (9 P^2 / 16 R E*^2)^(1/3), and the shear stiffness 8 a G*."""
-    contact = {"at": 20, "width": 0, "tip_radius": 25, "nominal_load": 400, "friction": 0.2} | tip
+    contact = {"at": 20, "width": 0, "tip_radius": 25, "nominal_load": 400, "friction": 0.9} | tip
     solution = simulator(block(A=contact, influence=source)).solve({})
     bodies = [(70000, 0.33), (tip.get("tip_modulus", 210000), tip.get("tip_poisson_ratio", 0.3))]
     modulus = 1 / sum((1 - nu**2) / young for young, nu in bodies)
@@ -47,7 +47,7 @@ def test_a_block_on_a_rough_plane_slips_at_friction_times_load(source):
     found = responses(study, mu=mu, push=push)
     np.testing.assert_allclose(found["slip_margin_N"], (500 * mu - push) / 2, atol=1e-3)
     assert found["holds"].tolist() == [True, True, False, True, False]
-    assert "slips at" in simulator(study).solve({"mu": 0.3, "push": 151}).verdict
+    assert "lets go" in simulator(study).solve({"mu": 0.3, "push": 151}).verdict
 
 
 def bar(force, **changes):
@@ -71,12 +71,11 @@ def test_a_screw_clamp_shares_a_load_as_springs_in_series(source):
     assert solution.responses["min_clamp_force_N"] == pytest.approx(300 - 200 * share[0])
 
 
-def test_a_screw_clamp_that_comes_loose_does_not_hold():
+def test_a_screw_clamp_that_comes_loose_leaves_the_whole_load_to_the_locator():
     solution = simulator(bar(-1100)).solve({})
     assert solution.responses["min_reaction_N"] > 0 > solution.responses["min_clamp_force_N"]
-    assert not solution.holds
-    assert not responses(bar(-1100))["holds"][0]
-    assert "comes away from push (cut 1, step 1)" in solution.verdict
+    assert solution.holds and responses(bar(-1100))["holds"][0]
+    np.testing.assert_allclose(solution.normal.loc["cut 1, step 1", ["push", "C"]], [0, 1100], atol=1e-6)
 
 
 def test_a_clamps_springs_are_slack_while_it_is_tightened():
@@ -93,14 +92,13 @@ def test_a_clamps_friction_does_not_locate_the_part():
 
 
 def test_a_redundant_locator_lifts_while_the_others_hold():
-    """A stiff part on three equal springs: each takes a third of the load, and of the moment by its distance."""
-    soft = {"stiffness": 1e-3}
+    """A stiff part on three equal springs. B would have to pull, so it opens, and the rest share by the lever rule."""
+    soft = {"stiffness": 0.1}
     study = block(A=soft, B=soft, D={"edge": BOTTOM, "at": 50, "width": 8} | soft, hold={"at": 20}, push={"at": 20})
     solution = simulator(study | {"cuts": []}).solve({})
-    expected = 500 / 3 + 500 * 30 / 70 * np.array([1, 0, -1])
-    np.testing.assert_allclose(solution.normal.iloc[0][["A", "D", "B"]], expected, rtol=1e-5)
-    assert not solution.holds
-    assert "lifts off B (clamps only)" in solution.verdict
+    np.testing.assert_allclose(solution.normal.iloc[0][["A", "D", "B"]], [500 * 30 / 35, 500 * 5 / 35, 0], atol=1e-6)
+    assert solution.responses["min_reaction_N"] == pytest.approx(500 / 3 - 500 * 30 / 70, rel=1e-3)
+    assert solution.holds
 
 
 def rough_fixture(seed, rows):
@@ -170,7 +168,6 @@ def test_the_direction_in_which_an_edge_is_given_does_not_matter(name, edge):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"friction": 0.2}, "needs a shear_stiffness"),
         ({"shear_stiffness": 5}, "give its friction"),
         ({"tip_radius": 5}, "both tip_radius and nominal_load"),
         ({"nominal_load": 5}, "both tip_radius and nominal_load"),

@@ -57,7 +57,7 @@ def test_an_invalid_row_has_a_reason_and_leaves_the_others_alone(study, good, ba
     assert re.search(reason, table.reason[1])
     assert table.loc[1, RESPONSES].isna().all()
     assert not table.holds[1]
-    alone = list(solver.solve({"v": good}).responses.values())
+    alone = [solver.solve({"v": good}).responses[name] for name in RESPONSES]
     np.testing.assert_allclose(table.loc[[0, 2], RESPONSES], [alone, alone], rtol=1e-9, equal_nan=False)
 
 
