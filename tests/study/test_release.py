@@ -8,7 +8,9 @@ from surrofem import load
 from surrofem.core.factors import Factor, Space
 from surrofem.core.protocols import Cost
 from surrofem.core.schema import parse
+from surrofem.fem import simulator
 from surrofem.optimize.spec import OptimizeSpec
+from surrofem.study.search import routes
 from surrofem.study.search.routes import choose_route
 
 BLOCK = """
@@ -95,10 +97,21 @@ def test_a_tolerance_that_cannot_be_met_gives_a_nearest_miss(study):
 
 def test_a_probability_is_met_in_truth(study):
     opened = study(BLOCK, more="scatter = { clamp_force = 0.1, cutter_force = 0.15 }")
-    best = opened.optimize(budget=200, subject_to=["hold_probability >= 0.9999"]).optimum.best
+    found = opened.optimize(budget=400, subject_to=["hold_probability >= 0.9999"])
+    best = found.optimum.best
+    assert 300 < found.search_runs <= 400
     force, root = best["F"], least_force(study)
     true = NormalDist().cdf((force - root) / ((0.1 * force) ** 2 + (0.15 * root) ** 2) ** 0.5)
     assert 0.9999 <= true < 0.999995 and best["hold_probability"] == pytest.approx(true, abs=3e-5)
+
+
+def test_dear_probabilities_are_found_only_for_layouts_that_could_win(study, monkeypatch):
+    opened, rows, real = study(BLOCK, more="scatter = { clamp_force = 0.3 }"), [], simulator.probabilities
+    monkeypatch.setattr(simulator, "probabilities", lambda *given: rows.append(len(given[2].at)) or real(*given))
+    monkeypatch.setattr(routes, "DEAR_SAMPLES_S", 0)
+    found = opened.optimize(budget=600, subject_to=["hold_probability >= 0.95"])
+    true = NormalDist().cdf((1 - least_force(study) / found.optimum.best["F"]) / 0.3)
+    assert found.optimum.feasible and 0.95 <= true < 0.98 and sum(rows) < 0.7 * found.search_runs
 
 
 def test_a_spare_rest_may_unload(study):
@@ -119,6 +132,14 @@ def test_the_optimum_lives_on_no_cancellation_and_on_no_lack_of_steps(study):
     for keys in ({"push": 120}, {"push": 80}, {"clamp": 1.05}, {"clamp": 0.95}):
         assert study(BEAM, **keys).solve(L=100, F=force).responses["surface_error_um"] <= 1.5 * 1.05 * error
     assert study(BEAM, steps=16).solve(L=100, F=force).responses["surface_error_um"] == pytest.approx(error, rel=0.07)
+
+
+@pytest.mark.parametrize("keys", [{"budget": 400}, {"budget": 200, "method": "pso"}, {"budget": 16}])
+def test_searches_that_are_made_again_share_the_budget(study, keys):
+    found = study(BEAM, steps=1).optimize(**keys)
+    assert found.search_runs <= keys["budget"] and any("Twice the steps moved" in note for note in found.notes)
+    closer = study(BEAM, steps=16).solve(L=100, F=found.optimum.best["F"]).responses["surface_error_um"]
+    assert closer == pytest.approx(found.optimum.best["surface_error_um"], rel=0.07)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ from surrofem.campaign.campaign import Campaign
 from surrofem.campaign.keys import run_keys
 from surrofem.core.dataset import load_dataset
 from surrofem.core.errors import SurrofemError
-from surrofem.core.protocols import SAFE, SWING, Outcome
+from surrofem.core.protocols import SAFE, SWING, Outcome, Simulator
+from surrofem.optimize.judge import Judge
+from surrofem.optimize.merit import COST
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.models.fitting import FIELD, train_on
@@ -20,12 +22,28 @@ from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.spec import SurrogateSpec
 
 
+class Contenders:
+    """Gives probabilities only to layouts that would be the best so far if they met them. The others get 1."""
+
+    def __init__(self, simulator: Simulator, goal: OptimizeSpec) -> None:
+        self._simulator, self._judge, self._best = simulator, Judge(goal), np.inf
+
+    def __call__(self, points: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+        names = list(self._simulator.probabilities)
+        table = table.assign(**dict.fromkeys(names, 1.0))
+        if len(rows := np.flatnonzero(self._judge(table)[:, COST] < self._best)):
+            table.loc[table.index[rows], names] = self._simulator.simulate(points.iloc[rows]).table[names].to_numpy()
+            self._best = min(self._best, self._judge(table)[:, COST].min())
+        return table
+
+
 class CheckedCampaign:
     """A campaign whose points are rounded as they will be written down, and whose runs get the release's columns."""
 
-    def __init__(self, campaign: Campaign, watched: Collection[str], lazy: bool) -> None:
+    def __init__(self, campaign: Campaign, watched: Collection[str], lazy: bool, chances: Contenders | None) -> None:
         assert campaign.simulator.release is not None
         self._campaign, self._release, self._watched, self._lazy = campaign, campaign.simulator.release, watched, lazy
+        self._chances = chances
         written = self._release.written(campaign.space)
         self._steps = {name: one for name, one in written.items() if one != campaign.space[name]}
 
@@ -33,8 +51,9 @@ class CheckedCampaign:
         return getattr(self._campaign, name)
 
     def evaluate(self, points: pd.DataFrame, fields: bool = False, label: str = "", keep: bool = True) -> Outcome:
-        outcome = self._campaign.evaluate(self.rounded(points), fields, label, keep)
-        return Outcome(self._release.checked(outcome.table, self._watched, self._lazy), outcome.fields)
+        outcome = self._campaign.evaluate(points := self.rounded(points), fields, label, keep)
+        table = self._release.checked(outcome.table, self._watched, self._lazy)
+        return Outcome(table if self._chances is None else self._chances(points, table), outcome.fields)
 
     def checked(self, runs: pd.DataFrame | None) -> pd.DataFrame | None:
         return None if runs is None else self._release.checked(runs, self._watched, self._lazy)

@@ -172,18 +172,20 @@ def _released(
 ) -> Optimized:
     goal, space, last = found.goal, solver.file.space, found
 
-    def once(own: CountedSolver, strict: OptimizeSpec, modelled: bool) -> tuple[Optimum, pd.DataFrame | None]:
+    def once(
+        own: CountedSolver, strict: OptimizeSpec, runs: int | None, modelled: bool
+    ) -> tuple[Optimum, pd.DataFrame | None]:
         nonlocal last
         given = model if modelled and model is not None and goal.names <= {*model.responses, *space} else None
         route = "adaptive" if found.route == "confirmed" and given is None else found.route
         if goal.combine == "pareto":
-            last = _solved_front(own, replace(found, goal=strict, route=route), budget, seed, given)
+            last = _solved_front(own, replace(found, goal=strict, route=route), runs, seed, given)
         else:
-            last = _solved_optimum(own, replace(found, goal=strict, route=route), budget, seed, given or trained)
+            last = _solved_optimum(own, replace(found, goal=strict, route=route), runs, seed, given or trained)
         assert last.optimum is not None
         return last.optimum, last.front
 
-    optimum, passed, simulator, notes = release_optimum(solver, goal, found.route == "direct", seed, once)
+    optimum, passed, simulator, notes = release_optimum(solver, goal, found.route == "direct", budget, seed, once)
     front = None
     if goal.combine == "pareto":
         optimum, front = _compromise(passed, space, goal, solver.runs) if len(passed) else (optimum, passed)

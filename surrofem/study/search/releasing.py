@@ -1,14 +1,16 @@
 """Searching until the optimum passes its simulator's release checks, and a closer look."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from surrofem.core.expression import Constraint
+from surrofem.core.factors import Factor, Space
 from surrofem.core.names import RESERVED
 from surrofem.core.protocols import MOST_SWING, SAFE, SWING, Simulator
 from surrofem.core.wording import percent
@@ -17,8 +19,8 @@ from surrofem.optimize.merit import COST, VIOLATION, ranking
 from surrofem.optimize.record import Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.search.counted_solver import CheckedCampaign, CountedSolver
-from surrofem.study.search.routes import worth_skipping
+from surrofem.study.search.counted_solver import CheckedCampaign, Contenders, CountedSolver
+from surrofem.study.search.routes import worth_skipping, worth_sparing_samples
 
 MOST_SEARCHES = 6
 MOVED = 0.05  # of a response, by a finer simulator
@@ -26,10 +28,13 @@ NEGLIGIBLE = 0.01  # a smaller response is compared as if it were this large
 FAILURES = 100  # expected among the fresh samples of a layout that just meets its probability
 FRESH_SAMPLES = (4096, 2**20)
 OVERWIDENING = 1.04
+FIRST_SHARE, LATER_SHARE = 0.75, 0.5  # of what is left of a budget, for a search that may have to be made again
+LEAST_RUNS = 5  # for each factor, of such a search
+NEAR = 0.2  # of each factor's range, either way, in which the rest of a budget is spent
 _HOLDING, _STEADY = Constraint(f"{SAFE} >= 0"), Constraint(f"{SWING} <= {MOST_SWING}")
 
-Search = Callable[[CountedSolver, OptimizeSpec, bool], tuple[Optimum, pd.DataFrame | None]]
-"""Gives an optimum and any front. The flag says whether the study's models answer for this solver."""
+Search = Callable[[CountedSolver, OptimizeSpec, int | None, bool], tuple[Optimum, pd.DataFrame | None]]
+"""Gives an optimum and any front in so many runs. The flag says whether the study's models answer for this solver."""
 
 
 class Released(NamedTuple):
@@ -41,10 +46,13 @@ class Released(NamedTuple):
     notes: list[str]
 
 
-def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, seed: int, search: Search) -> Released:
+def release_optimum(
+    solver: CountedSolver, goal: OptimizeSpec, direct: bool, budget: int | None, seed: int, search: Search
+) -> Released:
     """A search that is found wanting is made again: wary of cancellation, on a finer simulator, or with wider scatter.
 
-    Wider scatter lets the search's few samples stand for a probability that they cannot resolve.
+    Wider scatter lets the search's few samples stand for a probability that they cannot resolve. All searches
+    share a budget that the goal sets. Once it is spent, the last search's candidates are judged again instead.
     """
     space, simulator, widening, notes = solver.file.space, solver.simulator, 1.0, []
     release = simulator.release
@@ -52,25 +60,39 @@ def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, see
     watched = release.watched(set().union(*(aim.names for aim, _ in goal.aims)))
     strict, known = goal.restricted(_HOLDING, _STEADY), solver.solved
     lean = direct and worth_skipping(simulator.cost, space, goal)
+    sparing = direct and worth_sparing_samples(simulator.cost, simulator.probabilities, goal)
     dear = set(watched) & set(simulator.cost.dear)
     wary = not (direct and dear and goal.budget is None and goal.combine != "pareto")
+    shared = goal.budget is not None and direct and goal.method == "auto" and goal.combine != "pareto"
+    file, points, spent = solver.file, pd.DataFrame(), False
     for left in range(MOST_SEARCHES - 1, -1, -1):
-        same = simulator is solver.simulator and widening == 1
-        searched = release.for_search(goal.names if lean else None, widening) if lean or widening > 1 else simulator
-        with solver.campaign.beside(searched) as campaign:
-            checking = CheckedCampaign(campaign, watched if wary else (), direct)
-            own = CountedSolver(solver.file, checking, goal, checking.checked(known) if same else None)
-            # A swing is hard to learn, so adaptive search leaves it to the choice among the runs.
-            sought = strict if direct or goal.combine == "pareto" else goal.restricted(_HOLDING)
-            optimum, front = search(own, sought, same)
-        if not direct and front is None:
-            optimum = replace(best_of(own.solved, space, strict), history=optimum.history)
-        listed = [pd.DataFrame([optimum.best]), optimum.leaders if front is None else front]
-        points = checking.rounded(pd.concat([one[list(space)] for one in listed if len(one)])).drop_duplicates()
-        own.check()
-        if searched is solver.simulator and own.solved is not None:
-            solver.note(own.solved.drop(columns=[SAFE, SWING]), 0, only_new=True)
-        solver.runs += own.runs
+        if not spent:
+            runs = _share(budget, LATER_SHARE if len(points) else FIRST_SHARE, space) if shared and left else budget
+            same = simulator is solver.simulator and widening == 1
+            searched = release.for_search(goal.names if lean else None, widening) if lean or widening > 1 else simulator
+            chances = Contenders(searched, strict) if sparing else None
+            searched = release.for_search(goal.names - {*simulator.probabilities}, 1) if sparing else searched
+            with solver.campaign.beside(searched) as campaign:
+                checking = CheckedCampaign(campaign, watched if wary else (), direct, chances)
+                own = CountedSolver(file, checking, goal, checking.checked(known) if same else None)
+                # A swing is hard to learn, so adaptive search leaves it to the choice among the runs.
+                sought = strict if direct or goal.combine == "pareto" else goal.restricted(_HOLDING)
+                optimum, front = search(own, sought, runs, same)
+            if not direct and front is None:
+                optimum = replace(best_of(own.solved, space, strict), history=optimum.history)
+            listed = [pd.DataFrame([optimum.best]), optimum.leaders if front is None else front]
+            listed += [points.head(1)] * shared
+            points = checking.rounded(pd.concat([one[list(space)] for one in listed if len(one)])).drop_duplicates()
+            own.check()
+            if searched is solver.simulator and own.solved is not None:
+                solver.note(own.solved.drop(columns=[SAFE, SWING]), 0, only_new=True)
+            solver.runs += own.runs
+            if goal.budget is not None and budget is not None:
+                budget -= own.runs
+                spent = not shared or budget <= 0
+                file = replace(file, space=_near(space, optimum.best)) if optimum.feasible else file
+            if shared and left and not spent and not optimum.feasible:
+                continue
         table = release.checked(_solved(simulator, points), watched)
         if simulator is solver.simulator:
             solver.note(table.drop(columns=[SAFE, SWING]), 0, only_new=True)
@@ -84,7 +106,7 @@ def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, see
             shares = table[list(simulator.probabilities)]
             doubted = table.assign(**(shares - 2 * np.sqrt(shares * (1 - shares) / count)).to_dict("series"))
         merit = Judge(strict)(doubted)
-        if left and count and optimum.feasible and merit[0, VIOLATION] > 0:
+        if left and not spent and count and optimum.feasible and merit[0, VIOLATION] > 0:
             got = min(doubted[name].iloc[0] for name in simulator.probabilities if name in goal.names)
             widening *= OVERWIDENING * max(1, _sigmas(needed) / _sigmas(got))
             continue
@@ -97,7 +119,8 @@ def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, see
         if moved <= MOVED:
             notes += [f"Twice the steps move {name} by {percent(moved)}, and nothing in the goal by more."] * bool(name)
             break
-        again = "so the search was made again with them" if left else "so the layout is not released"
+        again = "the best layouts were solved again" if spent else "the search was made again"
+        again = f"so {again} with them" if left else "so the layout is not released"
         notes.append(f"Twice the steps moved {name} by {percent(moved)}, {again}.")
         merit[:] = np.inf
         assert finer.release is not None
@@ -116,6 +139,23 @@ def release_optimum(solver: CountedSolver, goal: OptimizeSpec, direct: bool, see
     values = {name: value for name, value in row.items() if name not in (*RESERVED, SAFE, SWING)}
     optimum = replace(optimum, best=values, feasible=bool(len(passed)), leaders=leaders)
     return Released(optimum, passed, simulator, notes)
+
+
+def _share(budget: int | None, share: float, space: Space) -> int:
+    """All of it, if what would be left is too little for another search."""
+    assert budget is not None
+    runs = math.ceil(share * budget)
+    return runs if budget - runs >= LEAST_RUNS * len(space) else budget
+
+
+def _near(space: Space, point: Mapping[str, Any]) -> Space:
+    factors = dict(space)
+    for name, factor in space.items():
+        if factor.count is None:
+            low, high = factor.bounds
+            reach = NEAR * (high - low)
+            factors[name] = Factor(low=max(low, point[name] - reach), high=min(high, point[name] + reach))
+    return Space(factors)
 
 
 def _solved(simulator: Simulator, points: pd.DataFrame) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Which route a search takes, and how many runs it gets, by what the simulator's runs cost."""
 
+from collections.abc import Collection
+
 from surrofem.core.factors import Space
 from surrofem.core.protocols import Cost
 from surrofem.optimize.pareto import planned_front
@@ -11,6 +13,7 @@ LEAST_RUNS_PER_FACTOR = 500  # of a direct search without a budget
 PATIENCE_S = 10  # a direct search without a budget is cut to about this, down to its least runs
 FITTING_S = 0.5  # what an adaptive search spends on its models for each run
 WORTH_SKIPPING_S = 2
+DEAR_SAMPLES_S = 1e-3  # for one layout
 
 
 def is_cheap(cost: Cost, goal: OptimizeSpec) -> bool:
@@ -46,6 +49,14 @@ def worth_skipping(cost: Cost, space: Space, goal: OptimizeSpec) -> bool:
     full = _full(space, goal)
     runs = min(full, goal.budget or effort(cost, space, goal, full) or full)
     return runs * (cost.seconds(cost.dear) - cost.seconds(goal.names)) > WORTH_SKIPPING_S
+
+
+def worth_sparing_samples(cost: Cost, probabilities: Collection[str], goal: OptimizeSpec) -> bool:
+    """Whether probabilities are dear and only constrained, so that a layout that cannot win needs none."""
+    chances = set(probabilities)
+    if goal.combine == "pareto" or not chances & goal.names or chances & goal.objective.names:
+        return False
+    return cost.seconds(chances) - cost.seconds(()) > DEAR_SAMPLES_S
 
 
 def _full(space: Space, goal: OptimizeSpec) -> int:
