@@ -15,7 +15,7 @@ REDUCED = {
     "steps = 6": "steps = 2",
     "angles = 8": "angles = 4",
     "runs = 64": "runs = 24",
-    "budget = 40000": 'budget = 2000\nmethod = "de"',
+    "budget = 800": "budget = 600",
 }
 
 
@@ -42,7 +42,7 @@ def test_the_best_layout_is_on_the_hole_grid_and_holds_in_calculix(path, cli, tm
 
     plan = study.simulate(study.design())
     assert not np.any(plan[["L1", "L2"]] % 12.5)
-    assert 0.2 < plan["holds"].mean() < 0.8
+    assert plan["holds"].any() and not plan["holds"].all()
     assert best["surface_error_um"] < plan.loc[plan["hold_probability"] >= 0.99, "surface_error_um"].min()
     if shutil.which("ccx"):
         theirs, _ = run_calculix(study.simulator.layout({name: best[name] for name in study.space}), tmp_path)

@@ -10,7 +10,7 @@ from surrofem.core.protocols import Cost
 from surrofem.core.schema import parse
 from surrofem.fem import simulator
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.search import routes
+from surrofem.study.search import releasing, routes
 from surrofem.study.search.routes import choose_route
 
 BLOCK = """
@@ -140,6 +140,12 @@ def test_searches_that_are_made_again_share_the_budget(study, keys):
     assert found.search_runs <= keys["budget"] and any("Twice the steps moved" in note for note in found.notes)
     closer = study(BEAM, steps=16).solve(L=100, F=found.optimum.best["F"]).responses["surface_error_um"]
     assert closer == pytest.approx(found.optimum.best["surface_error_um"], rel=0.07)
+
+
+def test_a_large_finer_model_only_judges_the_best_layouts_again(study, monkeypatch):
+    monkeypatch.setattr(releasing, "MOST_SETUP_S", 0)
+    found = study(BEAM, steps=1).optimize()
+    assert found.search_runs == 300 and sum("solved again" in note for note in found.notes) == 1
 
 
 @pytest.mark.parametrize(

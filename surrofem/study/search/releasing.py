@@ -30,6 +30,7 @@ FRESH_SAMPLES = (4096, 2**20)
 OVERWIDENING = 1.04
 FIRST_SHARE, LATER_SHARE = 0.75, 0.5  # of what is left of a budget, for a search that may have to be made again
 LEAST_RUNS = 5  # for each factor, of such a search
+MOST_SETUP_S = 2  # of a finer simulator that is searched; a larger one may have no room for its table
 NEAR = 0.2  # of each factor's range, either way, in which the rest of a budget is spent
 _HOLDING, _STEADY = Constraint(f"{SAFE} >= 0"), Constraint(f"{SWING} <= {MOST_SWING}")
 
@@ -65,7 +66,9 @@ def release_optimum(
     wary = not (direct and dear and goal.budget is None and goal.combine != "pareto")
     shared = goal.budget is not None and direct and goal.method == "auto" and goal.combine != "pareto"
     file, points, spent = solver.file, pd.DataFrame(), False
-    for left in range(MOST_SEARCHES - 1, -1, -1):
+    left = MOST_SEARCHES
+    while left:
+        left -= 1
         if not spent:
             runs = _share(budget, LATER_SHARE if len(points) else FIRST_SHARE, space) if shared and left else budget
             same = simulator is solver.simulator and widening == 1
@@ -119,6 +122,8 @@ def release_optimum(
         if moved <= MOVED:
             notes += [f"Twice the steps move {name} by {percent(moved)}, and nothing in the goal by more."] * bool(name)
             break
+        if left and finer.cost.setup_s > MOST_SETUP_S:
+            spent, left = True, 1
         again = "the best layouts were solved again" if spent else "the search was made again"
         again = f"so {again} with them" if left else "so the layout is not released"
         notes.append(f"Twice the steps moved {name} by {percent(moved)}, {again}.")
