@@ -31,6 +31,7 @@ OVERWIDENING = 1.04
 FIRST_SHARE, LATER_SHARE = 0.75, 0.5  # of what is left of a budget, for a search that may have to be made again
 LEAST_RUNS = 5  # for each factor, of such a search
 MOST_SETUP_S = 2  # of a finer simulator that is searched; a larger one may have no room for its table
+MOST_JUDGED = 3  # layouts, on such a one
 NEAR = 0.2  # of each factor's range, either way, in which the rest of a budget is spent
 _HOLDING, _STEADY = Constraint(f"{SAFE} >= 0"), Constraint(f"{SWING} <= {MOST_SWING}")
 
@@ -65,6 +66,8 @@ def release_optimum(
     dear = set(watched) & set(simulator.cost.dear)
     wary = not (direct and dear and goal.budget is None and goal.combine != "pareto")
     shared = goal.budget is not None and direct and goal.method == "auto" and goal.combine != "pareto"
+    if shared and not (release.resamples and goal.names & {*simulator.probabilities}):
+        shared = release.finer(space.from_unit(np.full((1, len(space)), 0.5)).iloc[0].to_dict()) is not None
     file, points, spent = solver.file, pd.DataFrame(), False
     left = MOST_SEARCHES
     while left:
@@ -123,7 +126,7 @@ def release_optimum(
             notes += [f"Twice the steps move {name} by {percent(moved)}, and nothing in the goal by more."] * bool(name)
             break
         if left and finer.cost.setup_s > MOST_SETUP_S:
-            spent, left = True, 1
+            spent, left, points = True, 1, points.iloc[order[:MOST_JUDGED]]
         again = "the best layouts were solved again" if spent else "the search was made again"
         again = f"so {again} with them" if left else "so the layout is not released"
         notes.append(f"Twice the steps moved {name} by {percent(moved)}, {again}.")
