@@ -88,16 +88,16 @@ def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Pro
     values = runs.at(kept)
     entries = values.reshape(len(values), len(kept), -1)
     bands, basis, groups = _localised(modes, entries, inputs, drivers.true)
-    peaks, kinds = None, {*runs.kinds.values()}
+    peaks, kinds = None, list({*runs.kinds.values()})
     if robust and len(kinds) == 1:
-        peaks, own = _peaks(standing(*kinds, entries), runs.sheets(kept) * MOST_GROUPS + groups)
+        peaks, own = _peaks(standing(kinds[0], entries), runs.sheets(kept) * MOST_GROUPS + groups)
         bands += own
     process = ModeProcess.fit(inputs, drivers.true, bands, robust)
     field = _field(runs, process, unit_denominator(inputs), kept, basis, sketch)
     fit = _calibrated(field, values, inputs, drivers)
     if peaks is None:
         return fit
-    true, said = (peaks.heights(standing(*kinds, one.reshape(entries.shape))) for one in (values, fit.left_out))
+    true, said = (peaks.heights(standing(kinds[0], one.reshape(entries.shape))) for one in (values, fit.left_out))
     peaks = replace(peaks, gain=np.median(true / said, axis=0))
     return _calibrated(replace(field, peaks=peaks), values, inputs, drivers)
 
