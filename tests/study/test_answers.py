@@ -53,7 +53,7 @@ def test_solve_estimates_its_errors_only_on_request(cli, write):
 
 def test_solve_names_what_lifts_or_slips(cli, write):
     assert "lifts off B (clamps only)" in cli("solve", write(COARSE), "a=40").out
-    assert "slips at hold (" in cli("solve", write(COARSE, ROUGH), "a=15").out
+    assert "holds. " in (said := cli("solve", write(COARSE, ROUGH), "a=15").out) and "hold slides " in said
 
 
 def test_a_prediction_that_lets_go_does_not_hold(write):

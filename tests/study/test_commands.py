@@ -17,9 +17,10 @@ SMALL = "\n[design]\nruns = 64\n"
 def test_simulate_gives_the_reference_values_in_plan_order(cli):
     done = cli("simulate", REFERENCE / "springs.toml", "--plan", REFERENCE / "springs.csv", "-o", "out", "--json")
     expected, results = pd.read_csv(REFERENCE / "springs.csv"), pd.read_csv("out/results.csv")
-    assert list(results)[:9] == [*expected, "holds", "status"]
+    assert list(results)[:10] == [*expected, "hold_margin_N", "holds", "status"]
     np.testing.assert_allclose(results[list(expected)], expected, rtol=1e-7)
-    assert done.json["hold"] == (expected["min_reaction_N"] >= 0).sum()
+    assert results["holds"][expected["min_reaction_N"] >= 0].all()  # and others, whose spare rest opens
+    assert done.json["hold"] == (results["hold_margin_N"] >= 0).sum()
 
 
 def test_workers_do_not_change_the_results(plate):

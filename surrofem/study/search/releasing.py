@@ -12,7 +12,7 @@ import pandas as pd
 from surrofem.core.expression import Constraint
 from surrofem.core.factors import Factor, Space
 from surrofem.core.names import RESERVED
-from surrofem.core.protocols import MOST_SWING, SAFE, SWING, Simulator
+from surrofem.core.protocols import MOST_SWING, SAFE, SWING, Release, Simulator
 from surrofem.core.wording import percent
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import COST, VIOLATION, ranking
@@ -32,6 +32,7 @@ FIRST_SHARE, LATER_SHARE = 0.75, 0.5  # of what is left of a budget, for a searc
 LEAST_RUNS = 5  # for each factor, of such a search
 MOST_SETUP_S = 2  # of a finer simulator that is searched; a larger one may have no room for its table
 MOST_JUDGED = 3  # layouts, on such a one
+CHECKED_AT_ONCE = 8
 NEAR = 0.2  # of each factor's range, either way, in which the rest of a budget is spent
 _HOLDING, _STEADY = Constraint(f"{SAFE} >= 0"), Constraint(f"{SWING} <= {MOST_SWING}")
 
@@ -63,6 +64,8 @@ def release_optimum(
     strict, known = goal.restricted(_HOLDING, _STEADY), solver.solved
     lean = direct and worth_skipping(simulator.cost, space, goal)
     sparing = direct and worth_sparing_samples(simulator.cost, simulator.probabilities, goal)
+    # A swing is hard to learn, so adaptive search leaves it to the choice among the runs.
+    steered = direct or goal.combine == "pareto"
     dear = set(watched) & set(simulator.cost.dear)
     wary = not (direct and dear and goal.budget is None and goal.combine != "pareto")
     shared = goal.budget is not None and direct and goal.method == "auto" and goal.combine != "pareto"
@@ -79,13 +82,13 @@ def release_optimum(
             chances = Contenders(searched, strict) if sparing else None
             searched = release.for_search(goal.names - {*simulator.probabilities}, 1) if sparing else searched
             with solver.campaign.beside(searched) as campaign:
-                checking = CheckedCampaign(campaign, watched if wary else (), direct, chances)
+                checking = CheckedCampaign(campaign, watched if wary and steered else (), direct, chances)
                 own = CountedSolver(file, checking, goal, checking.checked(known) if same else None)
-                # A swing is hard to learn, so adaptive search leaves it to the choice among the runs.
-                sought = strict if direct or goal.combine == "pareto" else goal.restricted(_HOLDING)
+                sought = strict if steered else goal.restricted(_HOLDING)
                 optimum, front = search(own, sought, runs, same)
             if not direct and front is None:
-                optimum = replace(best_of(own.solved, space, strict), history=optimum.history)
+                checked = _best_checked(own.solved, release, watched, strict)
+                optimum = replace(best_of(checked, space, strict), history=optimum.history)
             listed = [pd.DataFrame([optimum.best]), optimum.leaders if front is None else front]
             listed += [points.head(1)] * shared
             points = checking.rounded(pd.concat([one[list(space)] for one in listed if len(one)])).drop_duplicates()
@@ -147,6 +150,16 @@ def release_optimum(
     values = {name: value for name, value in row.items() if name not in (*RESERVED, SAFE, SWING)}
     optimum = replace(optimum, best=values, feasible=bool(len(passed)), leaders=leaders)
     return Released(optimum, passed, simulator, notes)
+
+
+def _best_checked(runs: pd.DataFrame, release: Release, watched: list[str], strict: OptimizeSpec) -> pd.DataFrame:
+    """The best runs with their swings, down to the first few that pass. Each swing costs several runs."""
+    order, checked = ranking(Judge(strict)(runs)), []
+    for start in range(0, len(order), CHECKED_AT_ONCE):
+        checked.append(release.checked(runs.iloc[order[start : start + CHECKED_AT_ONCE]], watched, lazy=True))
+        if (Judge(strict)(checked[-1])[:, VIOLATION] == 0).any():
+            break
+    return pd.concat(checked, ignore_index=True)
 
 
 def _share(budget: int | None, share: float, space: Space) -> int:
