@@ -188,6 +188,7 @@ def _steps(layout: Layout, pads: sp.csc_array, movement: np.ndarray, frd: bool) 
     model, loading = layout.model, layout.loading
     clamping = pads[:, model.channels.supports :] @ loading.clamp_force[0]
     present = model.machining.live(0)
+    residual = model.residual_stress.loads(loading.stress[0]) if loading.stress.size else None
     for number, state in enumerate(model.states):
         yield from (f"** {state.name}", "*STEP", "*STATIC")
         if number == 1:
@@ -199,7 +200,7 @@ def _steps(layout: Layout, pads: sp.csc_array, movement: np.ndarray, frd: bool) 
         if len(gone := np.flatnonzero(present & ~live) + 1):
             yield "*MODEL CHANGE, TYPE=ELEMENT, REMOVE"
             yield from (_row(gone[start : start + 10]) for start in range(0, len(gone), 10))
-        present, loads = live, clamping.copy()
+        present, loads = live, clamping + (0 if residual is None else residual[:, :, state.stage].ravel())
         if (front := state.front) is not None:
             loads.reshape(model.mesh.nodes.shape)[front.nodes] += np.tensordot(layout.cut_force(state), front.loads, 1)
         yield "*CLOAD, OP=NEW"

@@ -3,6 +3,7 @@
 from surrofem.core.protocols import Cost
 from surrofem.fem.model import Model
 from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.numbers import names_in
 
 SETUP_S = 1e-5  # for each unknown and stage
 BALANCE_S = 4e-9  # for each state and pair of channels
@@ -28,6 +29,7 @@ def cost_of(spec: FixtureSpec, model: Model | None) -> Cost:
         tabulated = spec.influence != "back-substitution"
         setup = SOLID_SETUP_S * unknowns * (1 + tabulated)
         pads = SOLID_PADS_S * max(unknowns, 30_000) ** 0.5 if tabulated else SOLID_SOLVE_S * unknowns
+        pads += SOLID_PEAK_S * unknowns * model.machining.stages * 2 * bool(names_in(spec.part.residual_stress))
         dear["max_deformation_um"] = SOLID_PEAK_S * unknowns * len(model.states)
     if scatter := spec.scatter:
         solves = scatter.samples if scatter.position else 1 + len(spec.clamps)

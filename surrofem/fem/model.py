@@ -11,6 +11,7 @@ from surrofem.fem.contact.pads import Pads, place_pads
 from surrofem.fem.contact.problems import describe
 from surrofem.fem.contact.tracks import lay_tracks, with_shear
 from surrofem.fem.elastic.elasticity import Elasticity
+from surrofem.fem.machining.residual import ResidualStress
 from surrofem.fem.machining.states import plan_machining
 from surrofem.fem.mesh.build import build_mesh
 from surrofem.fem.spec.geometry import Geometry
@@ -57,3 +58,7 @@ class Model:
     @cached_property
     def elasticity(self) -> Elasticity:
         return Elasticity(self.mesh, self.geometry.poisson_ratio)
+
+    @cached_property
+    def residual_stress(self) -> ResidualStress:
+        return ResidualStress(self.mesh, self.machining)

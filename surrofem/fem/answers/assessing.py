@@ -14,6 +14,7 @@ from surrofem.fem.answers.clamping import least_clamping
 from surrofem.fem.answers.convergence import mesh_error, step_error
 from surrofem.fem.answers.stress import Recovery, disc_means, von_mises
 from surrofem.fem.elastic.elasticity import facet_load
+from surrofem.fem.machining.residual import stress_at
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solver
 
@@ -84,12 +85,15 @@ def _stress(solution: Solution) -> Stress:
     part, mesh = layout.spec.part, model.mesh
     length = layout.spec.stress_length or _half_thickness(layout)
     recovery = Recovery(mesh, float(part.youngs_modulus(layout.values)), model.geometry.poisson_ratio)
+    residual = np.zeros((3 * mesh.dimension - 3, len(mesh.nodes)))
+    if layout.loading.stress.size:
+        residual[:2] = stress_at(layout.loading.stress[0], mesh.nodes[:, 2], mesh.tolerance)
     found, step = [], max(1, _STRESSES_AT_ONCE // len(mesh.nodes))
     for start in range(0, len(model.states), step):
         states, moved = model.states[start : start + step], solution.displacements[start : start + step]
         live = [model.machining.live(state.stage) for state in states]
         fields = np.array(
-            [von_mises(recovery.stresses(um / 1000, cells)) for um, cells in zip(moved, live, strict=True)]
+            [von_mises(recovery.stresses(um / 1000, cells) + residual) for um, cells in zip(moved, live, strict=True)]
         )
         means = disc_means(mesh, fields, live, length)
         state, node = np.unravel_index(np.nanargmax(means), means.shape)

@@ -13,7 +13,10 @@ _SIDES = 16  # of the polygon that stands for a friction circle
 
 
 class Causes(NamedTuple):
-    """Cause 0 is the cutter's loads, and the others are the clamps' forces. An invalid layout has NaN."""
+    """Cause 0 is the cutter's loads, and the next are the clamps' forces. An invalid layout has NaN.
+
+    Residual stress, which never varies, is a last cause if there is any.
+    """
 
     normal: np.ndarray  # (layouts, causes, states, contacts), N
     shear: np.ndarray  # complex on a solid
@@ -32,13 +35,18 @@ class Causes(NamedTuple):
 
 def by_cause(solver: Solver, loading: Loading, workers: int = 1) -> Causes:
     layouts, clamps = loading.clamp_force.shape
-    layout, cause = np.mgrid[:layouts, : clamps + 1].reshape(2, -1)
-    rows, acting = loading.rows(layout), np.eye(clamps + 1)[cause]
-    alone = rows._replace(clamp_force=rows.clamp_force * acting[:, 1:], cut_force=rows.cut_force * acting[:, :1, None])
+    count = 1 + clamps + bool(loading.stress.size)
+    layout, cause = np.mgrid[:layouts, :count].reshape(2, -1)
+    rows, acting = loading.rows(layout), np.eye(clamps + 2)[cause]
+    alone = rows._replace(
+        clamp_force=rows.clamp_force * acting[:, 1:-1],
+        cut_force=rows.cut_force * acting[:, :1, None],
+        stress=rows.stress * np.where([[True], [False], [False]], 1, acting[:, -1, None, None]),
+    )
     found = solver.solve(alone, workers=workers, peak=False, stuck=True).arrays
     surface = found.get("gauges", found["surface"])  # the largest of a solid's gauges is not linear in the forces
     arrays = found["normal"], found["shear"], surface.reshape(len(surface), np.prod(surface.shape[1:]))
-    return Causes(*(array.reshape(layouts, clamps + 1, *array.shape[1:]) for array in arrays))
+    return Causes(*(array.reshape(layouts, count, *array.shape[1:]) for array in arrays))
 
 
 def passing_stuck(
@@ -48,6 +56,7 @@ def passing_stuck(
 
     A sample multiplies the causes by its column of `forces`, and each layout's `friction` by its column of `grips`.
     """
+    forces = np.vstack([forces, np.ones((causes.normal.shape[1] - len(forces), forces.shape[1]))])
     passes = np.zeros((2, len(friction), forces.shape[1]), dtype=bool)
     spans = np.array([forces.min(axis=1), forces.max(axis=1)])
     noise = ROUND_OFF * np.abs(causes.normal[:, :, -1]).sum(axis=(1, 2))

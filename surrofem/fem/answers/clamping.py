@@ -110,6 +110,9 @@ def _stuck_margins(solver: Solver, layout: Layout, loading: Loading) -> np.ndarr
         along = (shear[..., rough, None] * causes.senses).real
         kinds["slip_margin_N"] = slip_margin(friction[rough, None], normal[..., rough, None], along)
     margins = np.concatenate([one.reshape(len(one), -1) for one in kinds.values()], axis=1)
+    clamps = loading.clamp_force.shape[1]
+    margins[0] += margins[clamps + 1 :].sum(axis=0)  # what never varies counts with the cutter
+    margins = margins[: clamps + 1]
     margins[np.abs(margins) <= _ROUND_OFF * np.abs(margins).max(axis=1, keepdims=True)] = 0
     return margins
 

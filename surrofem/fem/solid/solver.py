@@ -19,6 +19,7 @@ from surrofem.fem.lanes import WIDTH, compiled
 from surrofem.fem.model import Model
 from surrofem.fem.solid.flexibility import Flexibilities, Positions, Table, directly
 from surrofem.fem.solid.reach import Reach
+from surrofem.fem.solid.warping import Warping
 from surrofem.fem.solved import Solved
 from surrofem.fem.spec.loading import Loading
 
@@ -40,12 +41,13 @@ class SolidSolver:
         self._table: Table | None = None
         self._reach: Reach | None = None
         self._recent: dict[bytes, Flexibilities] = {}
+        self._warped: dict[bytes, Warping] = {}
         self._spent, self._lock = 0, threading.RLock()  # columns that have passed through the factors
 
     @cached_property
     def factors(self) -> Factors:
         model, memory = self.model, psutil.virtual_memory().total
-        factors = Factors(model.elasticity, model.machining.gone_at, model.machining.stages)
+        factors = Factors(model.elasticity, model.machining.gone_at, model.machining.stages + 1)
         if (needed := factors.memory_bytes) > 0.8 * memory:
             raise InputError(
                 f"simulator.mesh: factorising its {model.mesh.nodes.size:,} unknowns takes {needed / 1e9:.0f} GB, "
@@ -99,7 +101,11 @@ class SolidSolver:
         layouts, channels = len(loading.at), len(self.model.channels.contact)
         solved = Solved.empty(self.model, layouts, fields, peak, stuck)
         places = np.dstack([loading.at, loading.width]).reshape(layouts, loading.at.shape[1] * 5)
-        starts = np.flatnonzero(np.append(True, (places[1:] != places[:-1]).any(axis=1))[:layouts])
+        changes = (places[1:] != places[:-1]).any(axis=1) | (loading.stress[1:] != loading.stress[:-1]).any(axis=(1, 2))
+        starts = np.flatnonzero(np.append(True, changes)[:layouts])
+        if stressed := loading.stress.size > 0:  # it acts as one more clamp, of unit force
+            solved.responses["flatness_um"] = np.zeros(layouts)
+            loading = loading._replace(clamp_force=np.column_stack([loading.clamp_force, np.ones(layouts)]))
         if not self.tabulated:
             self.prepare(len(starts), workers, loading if layouts else None)
         ends, step = np.append(starts, layouts), max(_PADS_AT_ONCE // channels, 1)
@@ -114,15 +120,25 @@ class SolidSolver:
             resultants = (loads.T @ self._motions).reshape(len(valid), channels, 6)
             keys, causes = [places[row].tobytes() for row in some[valid]], []
             for place, found in enumerate(self._flexibilities(loads, keys, workers)):
-                readings, stop = self._readings(found, resultants[place]), ends[first + valid[place] + 1]
+                first_row, stop, warping = some[valid[place]], ends[first + valid[place] + 1], None
+                if stressed:
+                    warping, own = (
+                        self._warping(loading.stress[first_row]),
+                        loads[:, channels * place : channels * (place + 1)],
+                    )
+                    solved.responses["flatness_um"][first_row:stop] = warping.flatness * loading.scale[first_row:stop]
+                warped = warping and warping.readings(self.model, self._positions, own, resultants[place])
+                readings = self._readings(found, resultants[place], warped)
                 size = max(2**19 // readings.readings[:, 0].size, 1)
-                for rows in (slice(start, min(start + size, stop)) for start in range(some[valid[place]], stop, size)):
-                    own = np.tile(np.arange(channels), (rows.stop - rows.start, 1))
-                    pads = Pads(own, np.ones_like(own), np.ones((*own.shape, 1)), solved.problem[rows].copy())
+                for rows in (slice(start, min(start + size, stop)) for start in range(first_row, stop, size)):
+                    columns = np.tile(np.arange(channels + stressed), (rows.stop - rows.start, 1))
+                    pads = Pads(
+                        columns, np.ones_like(columns), np.ones((*columns.shape, 1)), solved.problem[rows].copy()
+                    )
                     amplitudes = solved.balance(readings, range(len(self.model.states)), pads, loading.rows(rows), rows)
                     if "max_deformation_um" in solved.responses:
                         causes += [
-                            (row, place, one)
+                            (row, place, one, warping)
                             for row, one in enumerate(solved.by_state(amplitudes, readings), rows.start)
                         ]
             self._displace([one for one in causes if solved.problem[one[0]] == OK], loads, loading.scale, solved)
@@ -152,7 +168,14 @@ class SolidSolver:
                 self._recent = dict([*self._recent.items(), *found.items()][-_REMEMBERED:])  # type: ignore[arg-type]
         return (one for key in keys if (one := found[key]) is not None)
 
-    def _readings(self, found: Flexibilities, resultants: np.ndarray) -> Readings:
+    def _warping(self, profile: np.ndarray) -> Warping:
+        with self._lock:
+            key = profile.tobytes()
+            found = self._warped.pop(key, None) or Warping.of(self.model, self.factors, self._positions, profile)
+            self._warped = dict([*self._warped.items(), (key, found)][-3:])
+            return found
+
+    def _readings(self, found: Flexibilities, resultants: np.ndarray, warped: np.ndarray | None) -> Readings:
         """One layout's flexibilities as the kernels read them."""
         positions, states, channels = self._positions, self.model.states, len(resultants)
         lanes = np.minimum(np.arange(WIDTH * -(-len(states) // WIDTH)), len(states) - 1)
@@ -166,15 +189,24 @@ class SolidSolver:
                 ],
                 [found.cross.mT, found.cutter[:, :, :loads], self._cutter_resultants],
             ]
-        )[positions.of_state[lanes]]
+        )
+        if warped is not None:
+            readings = np.insert(np.insert(readings, channels, warped, axis=2), channels, 0, axis=1)
+        readings = readings[positions.of_state[lanes]]
         readings = np.ascontiguousarray(np.moveaxis(readings.reshape(-1, WIDTH, *readings.shape[1:]), 1, 3))
         cases = np.array([state.case for state in states])[lanes]
         return Readings(readings, cases, len(states), tuple(range(6)), positions.gauges, loads)
 
     def _displace(
-        self, causes: list[tuple[int, int, np.ndarray]], pads: sp.csc_array, scale: np.ndarray, solved: Solved
+        self,
+        causes: list[tuple[int, int, np.ndarray, Warping | None]],
+        pads: sp.csc_array,
+        scale: np.ndarray,
+        solved: Solved,
     ) -> None:
-        """Back-substitute the summed load of each state. A cause is a row, its place in `pads`, and its amplitudes."""
+        """Back-substitute the summed load of each state. A cause is a row, its place in `pads`, its amplitudes and its
+        warping.
+        """
         if not causes:
             return
         with self._lock:
@@ -184,7 +216,9 @@ class SolidSolver:
         by_rank, last_stage = unknowns_of(np.argsort(rank), 3), np.zeros(nodes, dtype=np.int64)
         np.maximum.at(last_stage, rank[model.mesh.cells], model.machining.gone_at[:, None] - 1)
         loads, motions = sp.csr_array(sp.hstack([pads, positions.loads]))[by_rank], self._motions[by_rank]
-        rows, places, amplitudes = (np.array(part) for part in zip(*causes, strict=True))
+        rows, places, amplitudes = (np.array([cause[part] for cause in causes]) for part in range(3))
+        if causes[0][3] is not None:
+            amplitudes = np.delete(amplitudes, channels, axis=2)
         columns = max(int(_FIELD_BYTES / (24 * nodes)), 2 * WIDTH)
         loaded = np.flatnonzero(np.diff(loads.indptr))
         loads, room = loads[loaded], np.empty(3 * nodes * min(2 * columns, len(rows) * len(model.states)))
@@ -205,6 +239,9 @@ class SolidSolver:
                 moved[:] = 0
                 moved.reshape(3 * nodes, -1)[loaded] = loads @ sums
                 self.factors.solve(moved, stage)
+                for column, number in enumerate(cause[some]):
+                    if (warping := causes[number][3]) is not None:
+                        moved[rank, :, column] += warping.moved[:, stage[column]].reshape(nodes, 3)
                 turns, peaks = forces[:, acting.shape[1] : acting.shape[1] + 6].T.copy(), np.zeros(len(some))
                 _seat(moved, motions, turns, stage, last_stage, peaks)
                 row = rows[cause[some]]
