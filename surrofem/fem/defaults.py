@@ -99,7 +99,7 @@ def _first_steps(spec: FixtureSpec, space: Space) -> dict[int, int]:
     geometry = geometry_at(with_steps(spec, steps), middle)
     mesh = build_mesh(geometry) if geometry.file or geometry.lines else None
     loops = geometry.outline, *geometry.holes, *(loop for loop, _ in geometry.pockets)
-    corners = np.array([point[:2] for loop in loops for point in loop])
+    corners = np.array([point[:2] for loop in loops for point in loop]).reshape(-1, 2)
     for number in steps:
         cut = geometry.cuts[number]
         if mesh is not None:

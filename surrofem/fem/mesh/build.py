@@ -11,6 +11,7 @@ from surrofem.fem.mesh.grid import divisions, grid_mesh, subdivide
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.outline import Shape, Side, is_rectilinear
 from surrofem.fem.mesh.segments import encloses, place
+from surrofem.fem.mesh.step_file import step_mesh
 from surrofem.fem.spec.cuts import Cut
 from surrofem.fem.spec.geometry import Geometry
 
@@ -18,12 +19,14 @@ _FOIL = 0.02  # mm: thinner than any wall or cut that is meant
 
 
 def build_mesh(geometry: Geometry) -> Mesh:
-    """The user's own mesh; a grid, if its lines are given or all runs along x or y; or else one from gmsh.
+    """The user's own mesh or CAD part; a grid, if its lines are given or all runs along x or y; or else one from gmsh.
 
     A solid is such a mesh, drawn up.
     """
     if geometry.file is not None:
         return geometry.file.mesh(geometry.refine)
+    if geometry.cad is not None:
+        return step_mesh(geometry)
     shape = Shape(geometry.outline, geometry.holes)
     if geometry.thickness is None:
         return _plan(geometry, shape, [], geometry.element, geometry.size)

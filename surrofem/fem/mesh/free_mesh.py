@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -110,7 +110,7 @@ def _generate(shape: Shape, lines: Sequence[Side], size: float, spots: list[Spot
         "Mesh.SecondOrderIncomplete": 1,
         "Mesh.HighOrderOptimize": 0,
     }
-    with _model(options) as model:
+    with gmsh_model(options, "a part with round holes, arcs, or slanted edges or cuts") as model:
         _draw(model.occ, shape, lines, frame)
         _grade(model, spots, size, frame)
         model.mesh.generate(2)
@@ -126,19 +126,27 @@ def _generate(shape: Shape, lines: Sequence[Side], size: float, spots: list[Spot
 
 
 @contextmanager
-def _model(options: dict[str, float]) -> Iterator[Any]:
+def gmsh_model(options: Mapping[str, float | str], purpose: str) -> Iterator[Any]:
     """An empty gmsh model. A caller's own use of gmsh, and its handler for Ctrl-C, are left as they were."""
     try:
-        gmsh = require("gmsh", "gmsh", "a part with round holes, arcs, or slanted edges or cuts")
+        gmsh = require("gmsh", "gmsh", purpose)
     except OSError as error:
         raise SurrofemError(f"gmsh is installed, but lacks a system library ({error}); see docs/meshes.md.") from None
     with _LOCK:
         if not (shared := gmsh.isInitialized()):
             _start(gmsh)
-        current, before = gmsh.model.getCurrent(), {name: gmsh.option.getNumber(name) for name in options}
+        option, current = gmsh.option, gmsh.model.getCurrent()
+        before = {
+            name: (option.getString if isinstance(value, str) else option.getNumber)(name)
+            for name, value in options.items()
+        }
+
+        def apply(values: Mapping[str, float | str]) -> None:
+            for name, value in values.items():
+                (option.setString if isinstance(value, str) else option.setNumber)(name, value)
+
         try:
-            for name, value in options.items():
-                gmsh.option.setNumber(name, value)
+            apply(options)
             gmsh.model.add("surrofem")
             yield gmsh.model
         except Exception as error:
@@ -149,8 +157,7 @@ def _model(options: dict[str, float]) -> Iterator[Any]:
             if shared:
                 gmsh.model.remove()
                 gmsh.model.setCurrent(current)
-                for name, value in before.items():
-                    gmsh.option.setNumber(name, value)
+                apply(before)
             else:
                 gmsh.finalize()
 

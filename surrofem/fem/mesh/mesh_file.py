@@ -18,6 +18,7 @@ from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.outline import CLOSENESS, EXTENTS
 from surrofem.fem.mesh.segments import meeting, place
 from surrofem.fem.mesh.solid_cells import SolidCells, touching
+from surrofem.fem.mesh.step_file import read_step
 from surrofem.fem.spec.fixture import FixtureSpec
 
 Blocks = list[tuple[str, np.ndarray]]
@@ -38,7 +39,9 @@ class MeshFile:
 
 
 def with_cells(spec: FixtureSpec) -> FixtureSpec:
-    """`spec` with the cells of its mesh file, if it names one, in the place of the path."""
+    """`spec` with the cells of its mesh file, if it names one, in the place of the path; likewise a STEP file."""
+    if isinstance(spec.part.file, Path):
+        return _with_body(spec, spec.part.file)
     if not isinstance(spec.mesh.file, Path):
         return spec
     with blame("simulator.mesh"):
@@ -63,6 +66,14 @@ def with_cells(spec: FixtureSpec) -> FixtureSpec:
     )
 
 
+def _with_body(spec: FixtureSpec, path: Path) -> FixtureSpec:
+    with blame(f"simulator.part.file: {path.name}"):
+        file = read_step(path, spec.part.body)
+    low, high = [corner[2].text for corner in spec.part.stock] if spec.part.stock else file.box[:, 2].tolist()
+    part = spec.part.model_copy(update={"file": file, "body": None, "thickness": Expression(f"({high}) - ({low})")})
+    return spec.model_copy(update={"part": part})
+
+
 def read_mesh(path: Path) -> MeshFile:
     with blame(path.name):
         points, blocks = _read(path)
@@ -78,6 +89,8 @@ def read_mesh(path: Path) -> MeshFile:
 
 
 def _read(path: Path) -> tuple[np.ndarray, Blocks]:
+    if path.suffix.lower() in (".step", ".stp"):
+        raise InputError("a STEP file is no mesh; name it under simulator.part.file.")
     reader = {".msh": _read_gmsh, ".inp": read_deck}.get(path.suffix.lower())
     if reader is None:
         raise InputError("a mesh must be a gmsh file (.msh), or an Abaqus or CalculiX deck (.inp).")

@@ -74,8 +74,10 @@ class FixtureSpec(Section):
     @model_validator(mode="after")
     def _one_dimension(self) -> Self:
         solid = self._solid_keys
-        if "thickness" not in self.part.model_fields_set and not (solid and self.mesh.file):
+        if "thickness" not in self.part.model_fields_set and not (solid and (self.mesh.file or self.part.file)):
             raise InputError("part.thickness is required, and missing.")
+        if self.part.file and (self.mesh.file or self.mesh.x or self.mesh.z or self.mesh.element == "hex20"):
+            raise InputError("a part from a STEP file is meshed in tet10; its mesh takes only size and refine.")
         if not solid:
             return self
         plane = [f"{contact.name} has an edge" for contact in self.contacts if contact.edge]
@@ -93,6 +95,7 @@ class FixtureSpec(Section):
         signs = {
             f"the element is {self.mesh.element}": self.mesh.element in SOLID_ELEMENTS,
             "it has residual stress": self.part.residual_stress,
+            "it comes from a STEP file": self.part.file,
             "it has pockets": self.part.pockets,
             "the mesh has lines along z": self.mesh.z,
             "a pad is at a point [x, y, z]": any(isinstance(contact.at, tuple) for contact in self.contacts),
@@ -112,6 +115,8 @@ class FixtureSpec(Section):
 
     @property
     def element(self) -> str:
+        if self.part.file:
+            return "tet10"
         return "hex20" if self.dimension == 3 and self.mesh.element not in SOLID_ELEMENTS else self.mesh.element
 
     @property

@@ -23,11 +23,13 @@ Loop = tuple[tuple[float, ...], ...]
 class Geometry:
     """Everything that fixes the mesh and the stiffness, up to a factor. Layouts that share it share all set-up."""
 
-    outline: Loop  # empty with a mesh from a file
+    outline: Loop  # empty with a part or a mesh from a file
     holes: tuple[Loop, ...]
     pockets: tuple[tuple[Loop, float], ...]  # each with the z of its floor
     thickness: float | None  # of an extruded solid
     file: Any  # a `MeshFile`, or None
+    cad: Any  # a `StepFile`, or None
+    stock: tuple[tuple[float, ...], ...] | None  # around it: the lowest and highest corner
     poisson_ratio: float
     element: str
     size: float | None
@@ -45,7 +47,7 @@ def geometry_factors(spec: FixtureSpec) -> set[str]:
     """The factors whose change needs a new mesh or a new factorisation."""
     mesh = spec.mesh
     shapes = [spec.part.outline, spec.part.holes, spec.part.poisson_ratio, mesh.size, mesh.x, mesh.y, mesh.refine]
-    shapes += [spec.part.pockets, spec.part.thickness, mesh.z] if spec.dimension == 3 else []
+    shapes += [spec.part.pockets, spec.part.stock, spec.part.thickness, mesh.z] if spec.dimension == 3 else []
     edges = [contact.shaping for contact in spec.contacts]
     cuts = [cut.shaping for cut in spec.cuts]
     return names_in((*shapes, *edges, *cuts, *spec.keep_out))
@@ -72,12 +74,16 @@ def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
     lines = None if spec.mesh.x is None else number((spec.mesh.x, spec.mesh.y))
     refine = whole_at(values, spec.mesh.refine, "mesh.refine", 1000)
     outline, holes, pockets = _loops(spec, number)
+    if (stock := number(spec.part.stock)) and not np.less(*stock).all():
+        raise InputError("simulator.part.stock: give its lowest corner [x, y, z] and then its highest.")
     return Geometry(
         outline=outline,
         holes=holes,
         pockets=tuple(zip(pockets, (number(pocket.floor) for pocket in spec.part.pockets), strict=True)),
         thickness=number(spec.part.thickness) if spec.dimension == 3 and outline else None,
         file=spec.mesh.file,
+        cad=spec.part.file,
+        stock=stock,
         poisson_ratio=poisson_ratio,
         element=spec.element,
         size=size,
@@ -96,8 +102,10 @@ def _loops(spec: FixtureSpec, number: Callable[[Any], Any]) -> tuple[Loop, tuple
     """The outline, the holes and the pockets."""
     if spec.mesh.file is not None and (spec.part.outline or spec.part.holes or spec.part.pockets):
         raise InputError("simulator.part: mesh.file gives the part its shape, so leave out outline, holes and pockets.")
-    if spec.mesh.file is None and not spec.part.outline:
-        raise InputError("simulator.part.outline: this is required, unless mesh.file names a mesh.")
+    if spec.mesh.file is None and spec.part.file is None and not spec.part.outline:
+        raise InputError(
+            "simulator.part.outline: this is required, unless part.file names a STEP file or mesh.file a mesh."
+        )
     outline = number(spec.part.outline)
 
     def loops(key: str) -> Iterator[Loop]:

@@ -33,7 +33,8 @@ def _mesh_file(value: Any, info: ValidationInfo) -> Any:
 
 Points = tuple[Annotated[tuple[Number, ...], BeforeValidator(_point)], ...]
 Outline = Annotated[Points, Field(min_length=2, max_length=MAX_POINTS)]
-# A path, until the simulator puts the cells in its place: the fingerprint follows those, and workers need no disk.
+Corner = tuple[Number, Number, Number]
+# A path, until the simulator puts the content in its place: the fingerprint follows that, and workers need no disk.
 File = Annotated[Any, PlainValidator(_mesh_file), PlainSerializer(lambda file: file.digest)]
 
 
@@ -54,13 +55,25 @@ class PocketSpec(HoleSpec):
 
 
 class PartSpec(Section):
+    file: File | None = None  # STEP
+    body: int | None = Field(default=None, strict=True, ge=1)
+    stock: tuple[Corner, Corner] | None = None  # a block's lowest and highest corner
     outline: Outline = ()
     holes: Annotated[tuple[Annotated[HoleSpec, BeforeValidator(_hole)], ...], Field(max_length=MAX_HOLES)] = ()
     pockets: Annotated[tuple[PocketSpec, ...], Field(max_length=MAX_HOLES)] = ()
-    thickness: Number = Field(0, validate_default=True)  # required, except with a solid mesh
+    thickness: Number = Field(0, validate_default=True)  # required, except with a STEP file or a solid mesh
     residual_stress: ResidualSpec | None = None
     youngs_modulus: Number
     poisson_ratio: Number
+
+    @model_validator(mode="after")
+    def _one_shape(self) -> Self:
+        if self.file is None and (self.body or self.stock):
+            raise InputError("body and stock go with a STEP file; an outline is itself the stock.")
+        if isinstance(self.file, Path):
+            for key in sorted(self.model_fields_set & {"outline", "holes", "pockets", "thickness"}):
+                raise InputError(f"file gives the part its shape, so leave out {key}.")
+        return self
 
     @model_validator(mode="after")
     def _few_enough_points(self) -> Self:
