@@ -1,14 +1,19 @@
 """The commands that start, try and run a whole study."""
 
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from surrofem.cli.options import Folder, Force, Fresh, Json, Scheduler, Seed, StudyName, Workers, assignments
 from surrofem.cli.printing import run_counts, show
 from surrofem.core.errors import InputError
+from surrofem.core.files import check_replaceable
 from surrofem.report.terminal import listing
+
+if TYPE_CHECKING:
+    from surrofem.study.study import Study
 
 
 def run(
@@ -102,6 +107,7 @@ def init(
 def solve(
     study: StudyName,
     values: Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help="One for each factor.")] = None,
+    layouts: Annotated[Path | None, Option(metavar="TABLE", help="Compare its labelled rows side by side.")] = None,
     estimate_error: Annotated[
         bool, Option("--estimate-error", help="Solve again with a finer mesh and with twice the steps.")
     ] = False,
@@ -109,26 +115,65 @@ def solve(
     as_json: Json = False,
     force: Force = False,
 ) -> None:
-    """Solve one fixture layout or, without values, draw the set-up."""
-    from surrofem.report.fixture.terminal import layout_data, layout_text
+    """Solve one fixture layout, compare several or, without values, draw the part and the set-up."""
     from surrofem.study.study import load
 
-    opened, given = load(study), assignments(values or [], "factor")
-    folder = output or opened.default_folder
-    solution = opened.solve(given) if given or not opened.space else None
+    given = assignments(values or [], "factor")
+    if given and layouts:
+        raise InputError("give either values or --layouts, and not both.")
+    if layouts:
+        opened = load(study)
+        return _compare(opened, layouts, estimate_error, output or opened.default_folder, as_json, force)
 
-    if estimate_error and solution is None:
-        raise InputError("--estimate-error needs a layout; give a value for every factor.")
+    from surrofem.report.fixture.terminal import faces_text, layout_data, layout_text
+    from surrofem.report.page.writing import write_sheets
+    from surrofem.study.layout import SHEET, findings_of, write_setup, write_solution
+    from surrofem.study.part import write_part
 
-    from surrofem.study.layout import write_setup, write_solution
-
-    files = write_setup(opened, folder, force) if solution is None else write_solution(solution, folder, force)
-    data: dict[str, object] = {"files": [str(path) for path in files], "notes": opened.mesh_notes}
-    lines = list(opened.mesh_notes)
+    files, faces = ([], []) if given else write_part(study, output, force)
+    lines = faces_text(faces)
+    try:
+        opened = load(study)
+        folder = output or opened.default_folder
+        solution = opened.solve(given) if given or not opened.space else None
+        if solution is None and estimate_error:
+            raise InputError("--estimate-error needs a layout; give a value for every factor.")
+        if solution is not None:
+            check_replaceable(folder / SHEET, force)
+        files += write_setup(opened, folder, force) if solution is None else write_solution(solution, folder, force)
+    except InputError:
+        if files:  # the faces help to mend the study
+            print(*lines, f"Wrote {files[0]}", sep="\n", file=sys.stderr if as_json else sys.stdout)
+        raise
+    data: dict[str, object] = {"notes": opened.mesh_notes} | ({"faces": faces} if faces else {})
     if solution is not None:
         assessment = None if solution.reason else opened.assess(solution, estimate_error)
+        if assessment is not None:
+            files.append(folder / SHEET)
+            write_sheets({"": findings_of(opened, solution, assessment)}, files[-1], force)
         data |= layout_data(solution, assessment)
         lines = [*layout_text(solution, assessment), *lines]
-    show(data, "\n".join([*lines, f"Wrote {', '.join(map(str, files))}"]), as_json)
+    data["files"] = [str(path) for path in files]
+    show(data, "\n".join([*lines, *opened.mesh_notes, f"Wrote {', '.join(map(str, files))}"]), as_json)
     if solution is not None and solution.reason:
         raise Exit(1)
+
+
+def _compare(study: "Study", layouts: Path, estimate_error: bool, folder: Path, as_json: bool, force: bool) -> None:
+    from surrofem.core.tables import write_table
+    from surrofem.report.fixture.comparison import comparison_text
+    from surrofem.report.fixture.terminal import layout_data
+    from surrofem.report.page.writing import write_sheets
+    from surrofem.study.comparing import comparison_table, solve_each
+    from surrofem.study.layout import findings_of
+
+    table, page = files = folder / "compared.csv", folder / "compared.html"
+    for path in files:
+        check_replaceable(path, force)
+    compared = solve_each(study, layouts, estimate_error)
+    findings = {label: findings_of(study, *one) for label, one in compared.items()}
+    write_table(comparison_table(compared), table, force)
+    write_sheets(findings, page, force)
+    rows = [{"label": label} | layout_data(*one) for label, one in compared.items()]
+    data = {"layouts": rows, "files": list(map(str, files)), "notes": study.mesh_notes}
+    show(data, "\n".join([*comparison_text(findings), *study.mesh_notes, f"Wrote {table}, {page}"]), as_json)

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from surrofem.core.errors import InputError
 from surrofem.core.files import blame_unreadable, output
-from surrofem.core.reading.cells import Survey
+from surrofem.core.reading.cells import Reading, Survey
 from surrofem.core.reading.columns import DATA_ROW, LINE, SHEET_ROW, as_frame
 from surrofem.core.reading.delimited import Delimited
 from surrofem.core.reading.heading import MOST_COLUMNS, Chunk
@@ -27,12 +27,12 @@ MOST_CELLS = 200_000_000  # of a table that is read whole
 _UNREAD = (".xlsb", ".ods", ".numbers", ".gz", ".zip", ".json", ".toml", ".pdf", ".sfm", ".npz")
 
 
-def read_table(path: Path | str, sheet: str | None = None) -> pd.DataFrame:
+def read_table(path: Path | str, sheet: str | None = None, text: Iterable[str] = ()) -> pd.DataFrame:
     """Read a CSV, TSV, xlsx or Parquet file. The index is each row's line, sheet row or (Parquet) number from 1.
 
     Columns of numbers come as numbers, and any other as text: take those into use with `columns.numbers`, which names
     a cell that is wrong. `attrs` has `units` by column, `notes` for the user, the `unnamed` columns, and the
-    `factors` if the file says which they are.
+    `factors` if the file says which they are. The columns named in `text` stay as they were typed.
     """
     with blame_unreadable(path := Path(path)):
         if (file := _open(path, sheet)) is None:
@@ -42,7 +42,7 @@ def read_table(path: Path | str, sheet: str | None = None) -> pd.DataFrame:
             for chunk in file.chunks():
                 _check_size(count := count + len(chunk.rows) * chunk.cells.num_columns, path)
                 held.append((chunk, columns.survey(chunk)))
-            columns.settle()
+            columns.settle(*text)
             blocks = [columns.frame(*held.pop(0)) for _ in range(len(held))] or [columns.empty()]
         table = pd.concat(blocks) if len(blocks) > 1 else blocks[0]
     pa.default_memory_pool().release_unused()
@@ -128,7 +128,7 @@ class _Columns:
         pairs = zip(self._surveys, chunk.cells.columns, strict=True)
         return [survey.add(_array(cells), chunk.rows) for survey, cells in pairs]
 
-    def settle(self) -> None:
+    def settle(self, *as_text: str) -> None:
         marks = set().union(*(survey.marks for survey in self._surveys))
         self._readings = {}
         heading = self._file.heading
@@ -141,7 +141,8 @@ class _Columns:
                 name = f"column {at + 1}"
                 _check_names([*self._names, name], self._file.source)
                 self._attrs["unnamed"].append(name)
-            self._readings[name] = at, (reading := survey.reading(marks, self._file.separator))
+            reading = Reading("text") if name in as_text else survey.reading(marks, self._file.separator)
+            self._readings[name] = at, reading
             if unit := reading.unit or heading.units[at]:
                 self._attrs["units"][name] = unit
             if reading.ambiguity:
@@ -157,7 +158,9 @@ class _Columns:
     def frame(self, chunk: Chunk, plain: list[Any] | None = None) -> pd.DataFrame:
         columns = {}
         for name, (at, reading) in self._readings.items():
-            cells = reading.convert(_array(chunk.cells.column(at)), plain[at] if plain else None)
+            cells = reading.convert(
+                _array(chunk.cells.column(at)), plain[at] if plain and reading.kind != "text" else None
+            )
             column = (self._unguarded(cells) if reading.kind == "text" else cells).to_pandas()
             columns[name] = column.astype("boolean") if reading.gaps else column
         frame = pd.DataFrame(columns, copy=False)

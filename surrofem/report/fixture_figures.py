@@ -18,7 +18,7 @@ from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline
 from surrofem.report.drawing.solid_drawing import SolidDrawing, box_corners
 from surrofem.report.drawing.surface import Surface
-from surrofem.report.drawing.symbols import ARROW, Seat, contact_key, draw_contact, seats_of
+from surrofem.report.drawing.symbols import ARROW, Seat, contact_key, datum_of, draw_contact, seats_of
 from surrofem.report.style import GREEN, GREY, INK, ORANGE, PURPLE, STEEL, key, plain
 from surrofem.report.words import TORQUE, number, quantity
 
@@ -26,17 +26,26 @@ _LANE, _BEYOND = 6.0, 24.0  # points: between bars of ranges; how far past the p
 _CUTTER_TEXT, _ZONE_TEXT = "#00785a", "#9c4577"  # dark enough to read
 _PATH: dict[str, Any] = {"arrowstyle": "->", "color": _CUTTER_TEXT, "linewidth": 0.9, "shrinkA": 4, "shrinkB": 2}
 _RANGE: dict[str, Any] = {"fill": False, "linestyle": ":", "linewidth": 1.5, "zorder": 4.5}
+_DATUM: dict[str, Any] = {
+    "marker": "o",
+    "ms": 8,
+    "color": INK,
+    "fillstyle": "left",
+    "mfcalt": "w",
+    "ls": "",
+    "zorder": 7,
+}
 _REMOVED: dict[str, Any] = {"facecolor": "#fdf3dc", "edgecolor": "#e8c877", "hatch": "////", "linewidth": 0}
 _KEEP_OUT: dict[str, Any] = {"facecolor": f"{PURPLE}22", "edgecolor": f"{PURPLE}aa", "hatch": "xxx", "linewidth": 0.7}
 _CUTTER_ROOM: dict[str, Any] = {"facecolor": f"{GREEN}12", "edgecolor": GREEN, "linestyle": ":", "linewidth": 0.8}
 
 
-def layout_figure(layout: Layout) -> Figure:
+def layout_figure(layout: Layout, datum: bool = False) -> Figure:
     """The part with its locators, clamps, keep-out zones, cutter forces and the material that is cut away."""
-    return setup_figure(layout, {})
+    return setup_figure(layout, {}, datum)
 
 
-def setup_figure(layout: Layout, ranges: Mapping[str, tuple[Any, Any]]) -> Figure:
+def setup_figure(layout: Layout, ranges: Mapping[str, tuple[Any, Any]], datum: bool = False) -> Figure:
     """The layout, with the least and most of each named contact's position `at`, in mm: on a solid, two points."""
     names = [contact.name for contact in layout.spec.contacts]
     if unknown := [name for name in ranges if name not in names]:
@@ -44,6 +53,10 @@ def setup_figure(layout: Layout, ranges: Mapping[str, tuple[Any, Any]]) -> Figur
     seats = seats_of(layout)
     drawing, entries = (_draw_solid if layout.spec.dimension == 3 else _draw_plane)(layout, seats, ranges)
     entries = [*contact_key(seats), *entries]
+    if datum:
+        place = datum_of(layout)
+        places = [view(place)[:2] for view in drawing.showing(place)] if isinstance(drawing, SolidDrawing) else [place]
+        entries.append((drawing.axes.plot(*np.transpose(places), **_DATUM)[0], "Datum"))
     columns = 5 if len(entries) <= 5 and sum(len(label) for _, label in entries) < 50 else 4
     drawing.finish("", below=0.25 + 0.2 * -(-len(entries) // columns))
     key(drawing.figure, entries, columns)

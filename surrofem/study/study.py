@@ -19,6 +19,7 @@ from surrofem.study.cases import find_study
 from surrofem.study.file.reading import read_study
 from surrofem.study.file.simulators import make_simulator
 from surrofem.study.file.study_file import StudyFile
+from surrofem.study.runs.labels import labelled, labels_of
 from surrofem.study.runs.plans import PlannedRuns, make_sheet
 
 if TYPE_CHECKING:
@@ -129,7 +130,9 @@ class Study:
             raise InputError("a given plan has its own runs; leave out the number of runs and until-holding.")
         source = None if isinstance(table, pd.DataFrame) else table
         if table is not None:
-            table = self.file.reach.select(*given_table(table, "the table"))
+            whole, name = given_table(table, "the table")
+            options["labels"] = labels_of(whole, table, [*self.space, *self.simulator.responses])
+            table = self.file.reach.select(whole, name)
         return Request(self._design(runs, until_holding), table, source=source, **options)
 
     def simulate(
@@ -170,6 +173,7 @@ class Study:
                     solved.attrs["differences"] = results.differences
             if reuse := campaign.reuse_notes():
                 solved.attrs["reuse"] = tuple(reuse)
+        solved = next(labelled([solved], request.labels))
         return solved.set_axis(table.index) if isinstance(table, pd.DataFrame) else solved
 
     def solve(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> "Solution":
@@ -182,6 +186,12 @@ class Study:
         """A solved layout's surface profile, pressures, stress, least clamp forces and numerical errors."""
         with blame(self.file.path):
             return self.fixture.assess(solution, estimate_error, self.space)
+
+    def compare(self, layouts: "Table | Mapping[Any, Mapping[str, Any]]") -> pd.DataFrame:
+        """A row of answers for each named layout: from a table with a column of labels, or from values by label."""
+        from surrofem.study.comparing import comparison_table, solve_each
+
+        return comparison_table(solve_each(self, layouts, False))
 
     def _in_full(self, best: Mapping[str, Any], solved_by: Any) -> dict[str, Any]:
         """The `solution` and `assessment` of an optimum, if it is a fixture's layout."""

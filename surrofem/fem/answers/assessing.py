@@ -13,6 +13,7 @@ from surrofem.fem.answers.assessment import Assessment, Stress
 from surrofem.fem.answers.clamping import least_clamping
 from surrofem.fem.answers.convergence import mesh_error, step_error
 from surrofem.fem.answers.stress import Recovery, disc_means, von_mises
+from surrofem.fem.answers.window import clamp_window
 from surrofem.fem.elastic.elasticity import facet_load
 from surrofem.fem.machining.residual import stress_at
 from surrofem.fem.solution import Layout, Solution
@@ -38,6 +39,7 @@ def assess(
         clamping=least_clamping(solver, layout, space) if layout.spec.clamps else None,
         mesh_error=from_mesh,
         step_error=from_steps,
+        window=clamp_window(solver, layout),
     )
 
 

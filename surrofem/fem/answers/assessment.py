@@ -61,6 +61,30 @@ class Clamping:
 
 
 @dataclass(frozen=True)
+class Window:
+    """The multiples of the set clamp forces that hold at `safety_factor` times the cutter's loads, and that meet the
+    tolerance at the loads themselves. `low` and `high` are None if there are none.
+    """
+
+    safety_factor: float
+    low: float | None
+    high: float | None
+    below: (
+        str  # what the part does beyond that end: "lets go" or "misses the tolerance"; empty if the search ends there
+    )
+    above: str
+
+    @property
+    def sentence(self) -> str:
+        if self.low is None or self.high is None:
+            return f"There is no window of clamp force: at best, the part {self.above}."
+        span = f"{percent(self.low, 3)} to {'at least ' * (not self.above)}{percent(self.high, 3)}"
+        ends = (f"{word} it, the part {end}" for word, end in (("below", self.below), ("above", self.above)) if end)
+        loads = f"with a safety factor of {self.safety_factor:g} on holding"
+        return "; ".join([f"The window of clamp force is {span} of the set forces, {loads}", *ends]) + "."
+
+
+@dataclass(frozen=True)
 class Assessment:
     """`profile` has a row per cutter position, in order: `cut` (from 1), `position` (its name), `along_mm` (from the
     cut's start), `x_mm`, `y_mm`, on a solid the `z_mm` of the largest error, and `error_um`, which is positive where
@@ -74,6 +98,7 @@ class Assessment:
     clamping: Clamping | None  # None without clamps
     mesh_error: Estimate | None = None
     step_error: Estimate | None = None
+    window: Window | None = None  # None unless a clamp has a force
 
     @property
     def within_tolerance(self) -> bool | None:
@@ -99,7 +124,7 @@ class Assessment:
 
     @property
     def sentences(self) -> list[str]:
-        parts = (self.stress, self.clamping, self.mesh_error, self.step_error)
+        parts = (self.stress, self.clamping, self.window, self.mesh_error, self.step_error)
         return [text for text in (self.surface_sentence, *(one.sentence for one in parts if one)) if text]
 
     def summary(self) -> dict[str, Any]:
@@ -116,6 +141,7 @@ class Assessment:
                 "length_mm": stress.length_mm,
             },
             "least_clamping": self.clamping and vars(self.clamping),
+            "clamp_window": self.window and vars(self.window),
             "mesh_error": self.mesh_error and vars(self.mesh_error),
             "step_error": self.step_error and vars(self.step_error),
         }

@@ -27,16 +27,17 @@ def box_corners(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 class SolidDrawing(ScaleDrawing):
-    """With `projections`: top, front and side in third angle, and an oblique view. Without: two oblique views.
+    """With `projections`: top, front and side in third angle, and an oblique view. Without: two oblique views,
+    or four if `all_round`.
 
     The sheet's coordinates are those of the top view.
     """
 
-    def __init__(self, nodes: np.ndarray, projections: bool = False) -> None:
+    def __init__(self, nodes: np.ndarray, projections: bool = False, all_round: bool = False) -> None:
         super().__init__(nodes[:, :2].min(axis=0, keepdims=True), _WIDTH)
         self._box = box_corners(nodes.min(axis=0), nodes.max(axis=0))
         self._rasters: dict[str, Raster] = {}
-        self.views = self._project() if projections else self._turn()
+        self.views = self._project() if projections else self._turn(all_round)
         for view in self.views:
             self.axes.update_datalim(view(self._box)[:, :2])
 
@@ -54,13 +55,18 @@ class SolidDrawing(ScaleDrawing):
         scale = min((room / np.ptp(self._box @ axes[:2].T, axis=0)).min(), 1)
         return [*views, self._placed("Oblique", axes, corner + np.array([x + 0.7 * gap[0], -15 * self.point]), scale)]
 
-    def _turn(self) -> list[View]:
+    def _turn(self, all_round: bool) -> list[View]:
         above, below = _seen_from(_ABOVE), _seen_from(_BELOW)
         width, height = np.ptp(self._box @ above[:2].T, axis=0)
         self.point = max(width / 250, height / 260)
+        eyes = {"From above and in front": above, "From below and behind": below}
+        if all_round:
+            eyes["From above and behind"] = _seen_from((-0.45, 0.8, 0.7))
+            eyes["From below and in front"] = _seen_from((0.45, -0.8, -0.55))
+        step = np.array([width + 45 * self.point, -height - 75 * self.point])
         return [
-            self._placed("From above and in front", above, self._box[0, :2]),
-            self._placed("From below and behind", below, self._box[0, :2] + np.array([width + 45 * self.point, 0])),
+            self._placed(name, axes, self._box[0, :2] + step * divmod(place, 2)[::-1])
+            for place, (name, axes) in enumerate(eyes.items())
         ]
 
     def _placed(self, name: str, axes: np.ndarray, corner: np.ndarray, scale: float = 1.0) -> View:
@@ -102,9 +108,9 @@ class SolidDrawing(ScaleDrawing):
 
     def showing(self, point: np.ndarray) -> list[View]:
         """The views in which to mark a point: all but the oblique ones that hide it, or else the first."""
-        return [view for view in self.views if not view.oblique or self._shows(view, point)] or self.views[:1]
+        return [view for view in self.views if not view.oblique or self.shows(view, point)] or self.views[:1]
 
-    def _shows(self, view: View, point: np.ndarray) -> bool:
+    def shows(self, view: View, point: np.ndarray) -> bool:
         """Whether a point is in sight of the part as last painted."""
         return bool(self._rasters[view.name].shows(view(point[None]))[0])
 
@@ -123,7 +129,7 @@ class SolidDrawing(ScaleDrawing):
         centre, name = seat.start + shift, plain(seat.name, 20)
         for view in self.views:
             rim, middle, inward = view(seat.rim + shift)[:, :2], view(centre)[:2], view.axes @ seat.inward
-            seen = inward[2] < 0 and self._shows(view, centre - 2 * self.point * seat.inward)
+            seen = inward[2] < 0 and self.shows(view, centre - 2 * self.point * seat.inward)
             if not seat.inward.any():  # it lies on no face
                 self.axes.plot(*middle, "x", color=seat.colour, zorder=5)
                 self.label(name, middle, np.array([0.0, 1.0]), seat.colour)
@@ -153,6 +159,8 @@ class SolidDrawing(ScaleDrawing):
             placed = view(self._box)[:, :2]
             lower = not view.oblique and view.name != "Top"
             top = placed[:, 1].max() + 62 * self.point if lower else bounds.y1 + 8 * self.point
+            if self.views[0].oblique and view.name in [one.name for one in self.views[2:]]:
+                top = placed[:, 1].max() + 25 * self.point
             self.axes.text(placed[:, 0].min(), top, view.name, fontsize=FONT, color=GREY, style="italic", va="center")
             self.axes.update_datalim([[placed[:, 0].min(), top + 4 * self.point]])
             if view.oblique:

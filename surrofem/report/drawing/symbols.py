@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 from matplotlib.path import Path
 
+from surrofem.core.wording import without_round_off
 from surrofem.fem.solution import Layout
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.style import BLUE, INK, VERMILION, plain
@@ -80,6 +81,14 @@ def seats_of(layout: Layout) -> list[Seat]:
             along, inward = (end - start) / np.hypot(*(end - start)), model.tracks.normal[index]
         seats.append(Seat(contact.name, start, along, inward, at, width, force, elastic, friction, rim, breadth))
     return seats
+
+
+def datum_of(layout: Layout) -> np.ndarray:
+    """The corner of the box round the unmachined part at which the locators' sides meet, in mm."""
+    nodes = layout.model.mesh.nodes
+    pushing = sum(seat.inward for seat in seats_of(layout) if seat.force is None)
+    corner = np.where(pushing < -0.5, nodes.max(axis=0), nodes.min(axis=0))
+    return without_round_off(corner, layout.model.mesh.extent)
 
 
 def draw_contact(drawing: ScaleDrawing, seat: Seat, note: str = "") -> None:

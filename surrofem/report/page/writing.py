@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
@@ -15,13 +15,16 @@ from surrofem.report import words
 from surrofem.report.blocks import Content
 from surrofem.report.findings import Findings
 from surrofem.report.fixture import sections as fixture_sections
+from surrofem.report.fixture.comparison import comparison
 from surrofem.report.fixture.setup_sheet import setup_sheet
+from surrofem.report.fixture.viewer import viewer
 from surrofem.report.page import effect_sections, model_sections, search_sections, source_sections
 from surrofem.report.page.campaign_section import campaign
 from surrofem.report.text import answer
 
 SECTIONS: dict[str, Callable[[Findings], Content]] = {
     "best": search_sections.best,
+    "viewer": viewer,
     "deformation": fixture_sections.deformation,
     "reactions": fixture_sections.reactions,
     "finish": fixture_sections.finish,
@@ -49,15 +52,37 @@ SECTIONS: dict[str, Callable[[Findings], Content]] = {
 
 def write_report(findings: Findings, path: Path | str, force: bool = False) -> None:
     """Write the page: the answer, how far to trust it, then each section that applies."""
-    path = Path(path)
-    check_replaceable(path, force)
-    script = resources.files("surrofem.report.page").joinpath("templates/page.js").read_text(encoding="utf-8")
-    page = _template().render(
+    check_replaceable(Path(path), force)
+    _write(
+        "page.html",
+        Path(path),
+        force,
+        title=findings.title,
         findings=findings,
         headline=answer.headline(findings),
         best=findings.best,
         trust=answer.trust(findings),
         sections={name: content for name, section in SECTIONS.items() if (content := section(findings))},
+    )
+
+
+def write_sheets(layouts: Mapping[str, Findings], path: Path, force: bool = False) -> None:
+    """Write the set-up sheet of each layout, by its label: after their comparison, or one with its solid to turn."""
+    first = next(iter(layouts.values()))
+    sections = [
+        ("setup", f"Set-up sheet{': ' * bool(label)}{label}", setup_sheet(one)) for label, one in layouts.items()
+    ]
+    if any(layouts):
+        sections.insert(0, ("blocks", f"{first.title}: layouts side by side", comparison(layouts)))
+    elif solid := viewer(first):
+        sections.append(("viewer", solid["heading"], solid))
+    _write("sheets.html", path, force, title=first.title, sections=[one for one in sections if one[2]])
+
+
+def _write(template: str, path: Path, force: bool, **values: object) -> None:
+    script = resources.files("surrofem.report.page").joinpath("templates/page.js").read_text(encoding="utf-8")
+    page = _template(template).render(
+        **values,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),  # no other script may run
         version=version("surrofem"),
@@ -66,7 +91,7 @@ def write_report(findings: Findings, path: Path | str, force: bool = False) -> N
         scratch.write_text(page, encoding="utf-8")
 
 
-def _template() -> jinja2.Template:
+def _template(template: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("surrofem.report.page"),
         autoescape=True,
@@ -77,4 +102,4 @@ def _template() -> jinja2.Template:
     for name in ("number", "quantity", "percent", "symbol", "response_heading", "shortened"):
         environment.filters[name] = getattr(words, name)
     environment.filters["count"] = count
-    return environment.get_template("page.html")
+    return environment.get_template(template)

@@ -24,6 +24,7 @@ from surrofem.core.tables import write_table
 from surrofem.doe.plans import NESTED, start_plan
 from surrofem.doe.spec import SPREAD, DesignSpec
 from surrofem.study.file.study_file import StudyFile
+from surrofem.study.runs.labels import labelled
 from surrofem.study.runs.listing import ListingCampaign
 from surrofem.study.runs.outdated import EVERY_OUTPUT, MODEL, RESULTS, Outdated
 from surrofem.study.runs.plans import planned_space
@@ -41,6 +42,7 @@ class Request:
     fields: bool = False
     force: bool = False
     source: str | Path | None = None  # the file that `table` came from
+    labels: pd.Series | None = None  # the user's name for each row of `table`
 
 
 def simulate(file: StudyFile, campaign: ListingCampaign, request: Request) -> Results:
@@ -68,7 +70,7 @@ def finish_plan(file: StudyFile, campaign: Campaign, request: Request) -> Result
     results = _run(file, campaign, request, design, request.fields)
     if path:
         try:
-            write_table((block.table for block in results.blocks()), path, request.force)
+            write_table(labelled((block.table for block in results.blocks()), request.labels), path, request.force)
         except SurrofemError as error:
             raise type(error)(f"{error} Every run is stored, so the same command will not solve any again.") from None
     return results
