@@ -9,6 +9,7 @@ _FIGURES = {
     "explanation_figures": ("importance", "summary", "decision", "waterfall", "surface"),
     "fixture_figures": ("layout", "setup"),
     "model_figures": ("validation", "held_out", "ranking"),
+    "part_figures": ("part",),
     "search_figures": ("convergence", "comparison", "front"),
     "solution_figures": ("deformed", "reactions"),
 }

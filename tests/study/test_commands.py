@@ -60,7 +60,12 @@ def test_solve_gives_the_verdict_and_the_files(cli, plate):
     assert [done.json[name] for name in RESPONSES] == pytest.approx(list(row[RESPONSES]), rel=1e-7)
     assert not done.json["holds"] and "lifts off" in done.json["verdict"]
     assert len(done.json["reactions_N"]) == 13
-    assert {Path(name).suffix for name in done.json["files"] if Path(name).exists()} == {".png", ".inp", ".pvd"}
+    assert {Path(name).suffix for name in done.json["files"] if Path(name).exists()} == {
+        ".png",
+        ".inp",
+        ".pvd",
+        ".html",
+    }
 
 
 def test_solve_without_values_draws_the_set_up(cli, plate):

@@ -78,10 +78,11 @@ class Window:
     def sentence(self) -> str:
         if self.low is None or self.high is None:
             return f"There is no window of clamp force: at best, the part {self.above}."
-        span = f"{percent(self.low, 3)} to {'at least ' * (not self.above)}{percent(self.high, 3)}"
+        span = percent(self.low, 3) + (f" to {percent(self.high, 3)}" if self.above else " or more")
         ends = (f"{word} it, the part {end}" for word, end in (("below", self.below), ("above", self.above)) if end)
         loads = f"with a safety factor of {self.safety_factor:g} on holding"
-        return "; ".join([f"The window of clamp force is {span} of the set forces, {loads}", *ends]) + "."
+        open_end = " No tolerance limits it from above, so check the stress." * (not self.above)
+        return "; ".join([f"The window of clamp force is {span} of the set forces, {loads}", *ends]) + f".{open_end}"
 
 
 @dataclass(frozen=True)
