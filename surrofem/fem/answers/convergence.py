@@ -140,7 +140,8 @@ def _responses(solution: Solution, model: Model, stages: Iterable[int]) -> dict[
     if np.ptp(solution.movement[:, shear], axis=0).any() or (len(shear) and not solution.holds):
         kept = list(range(kept[-1] + 1))
     states = tuple(replace(state, stage=kept.index(state.stage)) for state in model.states if state.stage in kept)
-    shorter = replace(machining, states=states, gone_at=np.searchsorted(kept, machining.gone_at))
+    left = machining.gone_at > machining.stages  # these outlast the stage after the last cut, too
+    shorter = replace(machining, states=states, gone_at=np.searchsorted(kept, machining.gone_at) + left)
     solved = single_use_solver(_machined(model, shorter)).solve(layout.loading)
     return {name: float(values[0]) for name, values in solved.responses.items()}
 

@@ -83,7 +83,7 @@ def read_step(path: Path, body: int | None) -> StepFile:
         raise InputError("it ends too soon; export or copy it again.")
     with _imported(content, {"Geometry.OCCBoundsUseStl": 1}) as (model, bodies):
         if not bodies:
-            raise InputError("it has no solid body; in CAD, join its surfaces into a solid.")
+            raise InputError("it has no solid body, or a damaged one; in CAD, join its surfaces and export it again.")
         if (body is None and len(bodies) > 1) or (body or 1) > len(bodies):
             raise InputError(
                 f"it has {len(bodies)} {'bodies' if bodies[1:] else 'body'}; choose one with simulator.part.body: "
