@@ -18,7 +18,7 @@ from surrofem.fem.solver import single_use_solver
 
 _RIGID = 1e12  # a rigid locator's spring, in units of Young's modulus x thickness
 _NEGLIGIBLE = 1e-12  # of a coefficient in an equation
-_SEAT, _GROUND, _REST, _SHIFT = range(4)  # each spring's nodes
+_SEAT, _GROUND, _REST, _SHIFT, _JAW = range(5)  # each spring's nodes, and each jaw's
 _BLOCK = re.compile(r"^ *(displacements|forces) \(.*$", re.MULTILINE)
 
 
@@ -94,6 +94,7 @@ def _movement(layout: Layout) -> np.ndarray:
     if solved.problem[0] != problems.OK:
         raise _invalid(layout, solved.problem[0])
     movement = solved.arrays["movement"][0] / 1000
+    movement[:, : layout.loading.gap.shape[1]] -= layout.loading.gap[0]
     return movement - movement[0] * (np.arange(channels.supports) >= channels.on_locators)
 
 
@@ -148,6 +149,9 @@ def _springs(layout: Layout, moves: np.ndarray) -> Iterator[str]:
         element, directions = ("SPRINGA", "") if compliance and imposed else ("SPRING2", "1,1")
         yield from (f"*ELEMENT, TYPE={element}, ELSET={name}", _row([len(mesh.cells) + index + 1, seat, ground]))
         yield from (f"*SPRING, ELSET={name}", directions, _real(1000 / (compliance or loading.scale[0] / _RIGID)))
+    for jaw in range(max(channels.jaw, default=0)):
+        yield "** A jaw's travel, in x. The seats of its cells move with it, and the clamp's force acts on it."
+        yield from ("*NODE, NSET=SEATS", f"{_node(layout, _JAW, jaw)},0.,0.")
     yield from ("*BOUNDARY", "SEATS,2,3", "GROUND,1,3")
 
 
@@ -176,6 +180,10 @@ def _equations(layout: Layout, springs: sp.csc_array, moves: np.ndarray) -> Iter
     ties = [(_SEAT, one) for one in range(count)] + [(_SHIFT, one) for one in np.flatnonzero(moves).tolist()]
     ties += [(_REST, one) for one in range(layout.model.channels.on_locators, count)]
     equations = np.hstack([weights, -np.eye(count)[:, [one for _, one in ties]]])
+    jaws = np.array(layout.model.channels.jaw[:count], dtype=int)
+    for jaw in range(np.abs(jaws).max(initial=0)):
+        ties.append((_JAW, jaw))
+        equations = np.column_stack([equations, np.sign(jaws) * (np.abs(jaws) == jaw + 1)])
     unknowns = np.append(unknowns, [layout.model.mesh.nodes.shape[1] * (_node(layout, *tie) - 1) for tie in ties])
     yield "*EQUATION"
     for lead, row in zip(first, np.linalg.solve(equations[:, first], equations), strict=True):
@@ -205,6 +213,9 @@ def _steps(layout: Layout, pads: sp.csc_array, movement: np.ndarray, frd: bool) 
             loads.reshape(model.mesh.nodes.shape)[front.nodes] += np.tensordot(layout.cut_force(state), front.loads, 1)
         yield "*CLOAD, OP=NEW"
         yield from (_term(layout, unknown, loads[unknown]) for unknown in np.flatnonzero(loads).tolist())
+        for jaw, force in zip(model.channels.jaw[model.channels.supports :], loading.clamp_force[0], strict=False):
+            if jaw:
+                yield f"{_node(layout, _JAW, jaw - 1)},1,{_real(force)}"
         yield from ("*NODE PRINT, NSET=PART", "U", "*NODE PRINT, NSET=GROUND", "RF")
         if frd:
             yield from ("*NODE FILE", "U", "*EL FILE", "S")

@@ -81,7 +81,7 @@ class Solved:
         """Find the contact forces of some rows in the table's states, and merge them in. Returns the amplitudes."""
         channels, scale, found, arrays = self.model.channels, loading.scale, {}, {}
         by_state = partial(self.by_state, table=table)
-        batch, system = new_batch(table, pads, loading, channels.on_locators, self.slack[rows])
+        batch, system = new_batch(table, pads, loading, channels, self.slack[rows])
         amplitudes = batch.amplitudes
         if HOLD in self.responses:
             history = follow(table, pads, loading, batch, system, channels, self.slid[rows], self.model.mesh.extent)

@@ -16,6 +16,7 @@ class Barriers:
         self._stretches = [
             (contact, BARRED + KINDS * (contact + CONTACTS * (len(geometry.contacts) + number)), low, high)
             for contact, place in enumerate(geometry.contacts)
+            if place.edge
             for number, zone in enumerate(geometry.zones)
             for low, high in _merged(sorted(_covered(zone, np.array(place.edge), tolerance)))
         ]

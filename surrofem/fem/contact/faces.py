@@ -32,6 +32,8 @@ class Patches(NamedTuple):
         along = (
             self.axes[:, channels.contact, channels.direction].reshape(-1, 3).repeat(np.diff(weights.indptr), axis=0)
         )
+        if channels.jaw:
+            along = along * np.tile(np.array(channels.jaw) <= 0, layouts).repeat(np.diff(weights.indptr))[:, None]
         entries = (
             (weights.data[:, None] * along).ravel(),
             (3 * weights.indices[:, None] + [0, 1, 2]).ravel(),
@@ -48,12 +50,17 @@ class Faces:
     def __init__(self, mesh: Mesh, geometry: Geometry, uncut: np.ndarray) -> None:
         self._mesh, self._zones = mesh, geometry.zones
         self.round = np.array([contact.round for contact in geometry.contacts])
+        self._element = np.unique([contact.element for contact in geometry.contacts], return_inverse=True)[1]
+        self._guides = np.array([[*one.shift, *np.ravel(one.frame or np.zeros(9))] for one in geometry.contacts])
+        self._guides[np.abs(self._guides) < 1e-12] = 0
         self.skin = skin_of(mesh, mesh.facets[mesh.boundary], uncut[mesh.facet_cells[mesh.boundary, 0]])
 
     def place(self, at: np.ndarray, size: np.ndarray) -> Patches:
         """Pads at `at`, (layouts, contacts, 3), with sides or diameters `size`, (layouts, contacts, 2), in mm."""
         shape, is_round = at.shape[:2], np.tile(self.round, len(at))
-        weights, centre, axes, face, kinds = spread(self.skin, at.reshape(-1, 3), size.reshape(-1, 2), is_round)
+        guides, sides = np.tile(self._guides, (len(at), 1)), size.reshape(-1, 2)
+        guides[:, :2] *= sides
+        weights, centre, axes, face, kinds = spread(self.skin, at.reshape(-1, 3), sides, is_round, guides)
         kinds, problem = kinds.reshape(shape), np.zeros(len(at), dtype=np.int64)
         for contact in reversed(range(shape[1])):
             problem = np.where(kinds[:, contact] == OK, problem, kinds[:, contact] + KINDS * contact)
@@ -70,7 +77,7 @@ class Faces:
     def _mark_overlaps(self, patches: Patches, size: np.ndarray) -> None:
         """A pad is a rectangle widened by a radius, one of which is zero."""
         half, radius = size / 2 * ~self.round[:, None], size[:, :, 0] / 2 * self.round
-        one, other = np.triu_indices(len(self.round), 1)
+        one, other = np.nonzero(np.triu(self._element != self._element[:, None]))
         axes, slack = patches.axes[:, one], 4 * self._mesh.tolerance
         apart = np.abs(axes @ (patches.centre[:, other] - patches.centre[:, one])[..., None])[..., 0]
         gaps = apart[..., 1:] - half[:, one] - half[:, other]

@@ -45,7 +45,7 @@ def place_pads(tracks: Tracks, at: np.ndarray, width: np.ndarray) -> Pads:
 
 @compiled
 def _place(tracks: Tracks, at: np.ndarray, width: np.ndarray, pads: Pads) -> None:
-    first, stop, origin, sense, length, _, low, high, column, order, tolerance = tracks
+    first, stop, origin, sense, length, _, low, high, column, order, tolerance, element = tracks
     pad_first, pad_count, weight, problem = pads
     for layout in range(at.shape[0]):
         for contact in range(at.shape[1]):
@@ -94,7 +94,7 @@ def _place(tracks: Tracks, at: np.ndarray, width: np.ndarray, pads: Pads) -> Non
                         break
 
             for other in range(contact):
-                if kind == OK and first[other] == first[contact]:
+                if kind == OK and first[other] == first[contact] and element[other] != element[contact]:
                     apart = abs(origin[other] + sense[other] * at[layout, other] - centre)
                     if apart < half + width[layout, other] / 2 - tolerance:
                         kind = OVERLAP + KINDS * CONTACTS * other

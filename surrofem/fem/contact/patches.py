@@ -40,15 +40,26 @@ class Skin(NamedTuple):
 
 
 def spread(
-    skin: Skin, at: np.ndarray, size: np.ndarray, is_round: np.ndarray
+    skin: Skin, at: np.ndarray, size: np.ndarray, is_round: np.ndarray, guides: np.ndarray | None = None
 ) -> tuple[sp.csc_array, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each patch's weights, (nodes, patches); its centre; its normal and axes; its face; and its kind of problem."""
-    _, first, again = np.unique(np.column_stack([at, size, is_round]), axis=0, return_index=True, return_inverse=True)
+    """Each patch's weights, (nodes, patches); its centre; its normal and axes; its face; and its kind of problem.
+
+    A row of `guides` has a shift along the face's axes in mm, then nine numbers: the true normal and axes, or zeros.
+    """
+    guides = np.zeros((len(at), 11)) if guides is None else guides
+    described = np.column_stack([at, size, is_round, guides])
+    _, first, again = np.unique(described, axis=0, return_index=True, return_inverse=True)
     count = len(first)
     centre, axes, (face, kinds) = at[first].astype(float), np.zeros((count, 3, 3)), np.zeros((2, count), dtype=np.int64)
     nodes, values, weights = [], [], np.zeros(skin.nodes)
     for patch, row in enumerate(first):
         facet = _locate(skin, centre[patch], axes[patch])
+        if facet >= 0 and guides[row].any():
+            centre[patch] += guides[row, :2] @ axes[patch, 1:]
+            if (frame := guides[row, 2:].reshape(3, 3)).any():
+                aligned = frame[0] @ axes[patch, 0]
+                centre[patch], axes[patch] = at[row], frame * [[np.sign(aligned)], [1], [1]]
+                facet = facet if abs(aligned) > 0.99 else -1
         outline = (_DISC if is_round[row] else _SQUARE) * size[row] / 2
         face[patch] = skin.face[facet]
         kinds[patch] = NO_FACE if facet < 0 else _integrate(skin, facet, centre[patch], axes[patch], outline, weights)

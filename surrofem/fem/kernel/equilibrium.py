@@ -13,7 +13,10 @@ from surrofem.fem.contact.problems import FREE, KINDS, OK, REDUNDANT
 from surrofem.fem.kernel.dense import invert
 from surrofem.fem.kernel.table import Table
 from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, load, maximum, store
+from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.loading import Loading
+
+_GUIDE = {3: 1e6, 6: 1e5}  # by rigid motions: the flexibility of the spring that stands for a jaw's free travel
 
 
 class System(NamedTuple):
@@ -35,12 +38,14 @@ class Batch(NamedTuple):
     """
 
     on_locators: int  # see `Channels`
-    slack: np.ndarray  # (layouts, supports): the displacement at which a clamp's spring carries nothing, if all sticks
+    slack: np.ndarray  # (layouts, supports): the displacement at which a support carries nothing, if all sticks
     repeats: np.ndarray  # (layouts,) whether a layout differs from the one before only in its forces
     amplitudes: np.ndarray
+    jaw: np.ndarray  # see `Channels`
+    guide: float
 
 
-def new_batch(table: Table, pads: Pads, loading: Loading, on_locators: int, slack: np.ndarray) -> tuple[Batch, System]:
+def new_batch(table: Table, pads: Pads, loading: Loading, kinds: Channels, slack: np.ndarray) -> tuple[Batch, System]:
     """Room for the results. A table that begins with the clamps-only state fills in `slack`."""
     (layouts, channels), supports, blocks = pads.first.shape, loading.compliance.shape[1], len(table.readings)
     loads, motions = channels + table.cut_loads, len(table.motions)
@@ -53,7 +58,9 @@ def new_batch(table: Table, pads: Pads, loading: Loading, on_locators: int, slac
         gaps=np.empty((supports, WIDTH)),
         floor=np.empty((1, WIDTH)),
     )
-    return Batch(on_locators, slack, _repeats(pads, loading), amplitudes), system
+    slack[:, : loading.gap.shape[1]] = -1000 * loading.gap / loading.scale[:, None]
+    jaw = np.array(kinds.jaw, dtype=np.int64)
+    return Batch(kinds.on_locators, slack, _repeats(pads, loading), amplitudes, jaw, _GUIDE[motions]), system
 
 
 def _repeats(pads: Pads, loading: Loading) -> np.ndarray:
@@ -80,7 +87,7 @@ def balance(table: Table, pads: Pads, loading: Loading, batch: Batch, system: Sy
         if problem[layout] != OK:
             continue
         known = batch.repeats[layout] and problem[layout - 1] == OK  # then `system` is still this layout's
-        if not known and not _read_statics(table, pads, layout, batch.on_locators, statics, roles):
+        if not known and not _read_statics(table, pads, layout, batch.on_locators, batch.jaw, statics, roles):
             problem[layout] = FREE
             continue
         slack = batch.slack[layout]
@@ -92,6 +99,10 @@ def balance(table: Table, pads: Pads, loading: Loading, batch: Batch, system: Sy
                 for reader in range(supports):
                     spring = loading.compliance[layout, reader] / loading.scale[layout]
                     store(flexibility, (reader, reader), load(flexibility, (reader, reader)) + spring)
+                    for cause in range(len(batch.jaw)):
+                        if batch.jaw[reader] and abs(batch.jaw[reader]) == abs(batch.jaw[cause]):
+                            travel = batch.guide * batch.jaw[reader] / batch.jaw[cause]
+                            store(flexibility, (reader, cause), load(flexibility, (reader, cause)) + travel)
             if not known and active > motions:
                 singular = _stiffen(system, block, turn, active)
                 if singular >= 0:
@@ -216,7 +227,7 @@ def _read_flexibility(
 
 @compiled
 def _read_statics(
-    table: Table, pads: Pads, layout: int, on_locators: int, statics: np.ndarray, roles: np.ndarray
+    table: Table, pads: Pads, layout: int, on_locators: int, jaw: np.ndarray, statics: np.ndarray, roles: np.ndarray
 ) -> bool:
     """Row-reduce [unit resultants | identity] on the best base among the locators. False if they have none."""
     motions, channels, readings = len(table.motions), pads.first.shape[1], table.readings
@@ -235,7 +246,7 @@ def _read_statics(
         size, row, place = 0.0, pivot, pivot
         for one in range(pivot, motions):
             for other in range(pivot, on_locators):
-                if abs(statics[one, roles[other]]) > size:
+                if abs(statics[one, roles[other]]) > size and not (len(jaw) and jaw[roles[other]]):
                     size, row, place = abs(statics[one, roles[other]]), one, other
         if size < 1e-9:
             return False

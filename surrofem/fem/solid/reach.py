@@ -24,7 +24,8 @@ class Reach:
         reached = np.zeros(model.mesh.nodes.shape, dtype=bool)
         for contact, direction in np.column_stack([channels.contact, channels.direction])[~self._fixed]:
             axes, at = np.abs(patches.axes[:, contact]), sample.at[:, contact]
-            half = (sample.width[:, contact].max(axis=0) / 2 * 1.01 + margin) @ axes[:, 1:].max(axis=0)
+            sides = 0.505 + np.abs(model.geometry.contacts[contact].shift)
+            half = (sample.width[:, contact].max(axis=0) * sides + margin) @ axes[:, 1:].max(axis=0)
             half += skin.near * axes[:, 0].max(axis=0)
             near = ((skin.box[:, 1] > at.min(axis=0) - half) & (skin.box[:, 0] < at.max(axis=0) + half)).all(axis=1)
             faces = patches.face[axes.any(axis=(1, 2)), contact]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from surrofem.fem.spec.elements import Cell
 from surrofem.fem.spec.fixture import FixtureSpec
 
 
@@ -20,6 +21,7 @@ class Channels(NamedTuple):
     on_locators: int
     supports: int
     determinate: bool  # see `FixtureSpec`
+    jaw: tuple[int, ...] = ()  # k where a channel pushes only on jaw k, from 1; -k along the normal of its cells; or 0
 
     @classmethod
     def of(cls, spec: FixtureSpec) -> "Channels":
@@ -30,9 +32,11 @@ class Channels(NamedTuple):
         on_clamps = [(index, 0) for index, one in clamps if one.stiffness]
         on_clamps += [(index, axis) for index, one in clamps if one.friction for axis in range(1, spec.dimension)]
         contact, direction = zip(*on_locators, *on_clamps, *((index, 0) for index, _ in clamps), strict=True)
-        return cls(
-            contact, direction, len(locators), len(on_locators), len(on_locators) + len(on_clamps), spec.determinate
-        )
+        jaws = {one.name: number for number, one in enumerate((one for _, one in clamps if one.kind == "flat"), 1)}
+        signed = [jaws.get(one.element, 0) * (-1 if isinstance(one, Cell) else 1) for one in spec.contacts]
+        jaw = tuple(0 if axis else signed[index] for index, axis in zip(contact, direction, strict=True))
+        ends = len(locators), len(on_locators), len(on_locators) + len(on_clamps)
+        return cls(contact, direction, *ends, spec.determinate, jaw if jaws else ())
 
     @property
     def rough(self) -> list[int]:

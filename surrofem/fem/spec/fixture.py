@@ -8,6 +8,7 @@ from surrofem.core.errors import InputError
 from surrofem.core.schema import Section
 from surrofem.fem.spec.contacts import ClampSpec, ContactSpec, LocatorSpec
 from surrofem.fem.spec.cuts import SOLID, CutSpec
+from surrofem.fem.spec.elements import Cell, as_pads
 from surrofem.fem.spec.numbers import Pair
 from surrofem.fem.spec.part import MeshSpec, PartSpec
 
@@ -57,15 +58,21 @@ class FixtureSpec(Section):
     @field_validator("cuts", mode="wrap")
     @classmethod
     def _read_cuts(cls, cuts: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        token = SOLID.set(any(isinstance(one.at, tuple) for one in info.data.get("locators", ())))
+        token = SOLID.set(any(one.on_solid for one in info.data.get("locators", ())))
         try:
             return handler(cuts)
         finally:
             SOLID.reset(token)
 
     @model_validator(mode="after")
-    def _distinct_names(self) -> Self:
+    def _as_named_pads(self) -> Self:
+        if any(isinstance(one, Cell) for one in self.locators):
+            return self
         names = [contact.name for contact in self.contacts]
+        vars(self)["locators"], vars(self)["clamps"] = as_pads(self.locators, self.clamps)
+        names += [one.name for one in self.locators if isinstance(one, Cell)]
+        if len(self.locators) > MAX_CONTACTS:
+            raise InputError(f"its elements make {len(self.locators)} pads, and {MAX_CONTACTS} is the most.")
         for name in names:
             if names.count(name) > 1:
                 raise InputError(f"two contacts are named '{name}'.")
@@ -80,7 +87,7 @@ class FixtureSpec(Section):
             raise InputError("a part from a STEP file is meshed in tet10; its mesh takes only size and refine.")
         if not solid:
             return self
-        plane = [f"{contact.name} has an edge" for contact in self.contacts if contact.edge]
+        plane = [f"{one.element} has {'an edge' if one.edge else 'no z'}" for one in self.contacts if not one.on_solid]
         if "element" in self.mesh.model_fields_set and self.mesh.element not in SOLID_ELEMENTS:
             plane.append(f"the element is {self.mesh.element}")
         for number, cut in enumerate(self.cuts, 1):
@@ -133,6 +140,15 @@ class FixtureSpec(Section):
         return (*self.locators, *self.clamps)
 
     @property
+    def elements(self) -> dict[str, list[int]]:
+        """The contacts through which each of the user's locators and clamps touches the part."""
+        found: dict[str, list[int]] = {}
+        for index, contact in enumerate(self.contacts):
+            if contact.kind == "pad" or isinstance(contact, Cell):
+                found.setdefault(contact.element, []).append(index)
+        return found
+
+    @property
     def stuck_margins(self) -> list[str]:
         """The responses that say by how much every contact presses and sticks, if it is taken to."""
         rough = any(contact.friction for contact in self.contacts)
@@ -142,7 +158,8 @@ class FixtureSpec(Section):
     @property
     def determinate(self) -> bool:
         """Whether each contact is a frictionless locator that the part cannot do without, or a constant force."""
-        return len(self.locators) <= 3 * (self.dimension - 1) and len(self.stuck_margins) == 1
+        gaps = any(one.gap for one in self.locators)
+        return not gaps and len(self.locators) <= 3 * (self.dimension - 1) and len(self.stuck_margins) == 1
 
     @property
     def margins(self) -> dict[str, str]:

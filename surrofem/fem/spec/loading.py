@@ -9,10 +9,14 @@ from surrofem.core.expression import Values
 from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.contacts import ContactSpec
 from surrofem.fem.spec.cut_loads import cut_forces
+from surrofem.fem.spec.elements import Cell
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.numbers import columns, value_or
 
 STEEL = 210_000.0, 0.3  # a tip's modulus in MPa and Poisson's ratio, unless given
+LAYER = (
+    0.02  # mm of the part's material by which an element's pads give, so that any mesh can share the load among them
+)
 
 
 class Loading(NamedTuple):
@@ -28,6 +32,7 @@ class Loading(NamedTuple):
     )  # (layouts, cases, cut loads): along each axis in N, and the torque in N mm if any cut has one
     scale: np.ndarray  # (layouts,), um/N: 1000 over Young's modulus and, in the plane, over the thickness
     stress: np.ndarray  # (layouts, 3, heights) of the residual stress, see `ResidualSpec`; no heights without any
+    gap: np.ndarray  # (layouts, locators), mm; no columns if no locator has one
 
     def rows(self, which: slice | np.ndarray) -> "Loading":
         shared = len(self.cut_force) == 1
@@ -40,6 +45,7 @@ def loading_at(spec: FixtureSpec, values: Values, count: int) -> Loading:
     supports = list(zip(channels.contact, channels.direction, strict=True))[: channels.supports]
     stress = spec.part.residual_stress
     thickness = spec.part.thickness(values) if spec.dimension == 2 else 1
+    gaps = [value_or(one.gap, values) for one in spec.locators] if any(one.gap for one in spec.locators) else []
     with np.errstate(all="ignore"):
         return Loading(
             at=_nested([contact.at for contact in contacts], values, count),
@@ -49,6 +55,7 @@ def loading_at(spec: FixtureSpec, values: Values, count: int) -> Loading:
             friction=columns([value_or(contact.friction, values, np.nan) for contact in contacts], count),
             cut_force=cut_forces(spec, values, count),
             stress=stress.profiles(values, count) if stress else np.empty((count, 3, 0)),
+            gap=columns(gaps, count),
             scale=1000 / columns([spec.part.youngs_modulus(values) * thickness], count)[:, 0],
         )
 
@@ -63,6 +70,10 @@ def _nested(numbers: Sequence[Any], values: Values, count: int) -> np.ndarray:
 def _compliance(spec: FixtureSpec, contact: ContactSpec, shear: int, values: Values) -> Any:
     """A contact's compliance in um/N: its own spring in series with its tip's, after Hertz and Mindlin."""
     compliance = 1 / np.asarray(value_or(contact.shear_stiffness if shear else contact.stiffness, values, np.inf))
+    if isinstance(contact, Cell):
+        sides = contact.size or (contact.extent, spec.part.thickness)
+        layer = 1000 * LAYER / (spec.part.youngs_modulus(values) * sides[0](values) * sides[1](values))
+        return compliance / contact.share + layer
     if contact.tip_radius is None:
         return compliance
     part = spec.part.youngs_modulus(values), spec.part.poisson_ratio(values)

@@ -37,8 +37,15 @@ _MODULUS: _Limit = (
 )
 _POISSON: _Limit = (lambda value: (value > -1) & (value <= 0.5)), "be above -1 and at most 0.5"
 _TEETH: _Limit = (lambda value: (value >= 1) & (value <= 1000) & (value % 1 == 0)), "be a whole number from 1 to 1000"
-_CONTACT_LIMITS = {"at": _FINITE, "tip_modulus": _MODULUS, "tip_poisson_ratio": _POISSON}
-_CONTACT_LIMITS |= dict.fromkeys(["width", "force", "friction"], _NOT_NEGATIVE)
+_OPENING: _Limit = (lambda value: (value > 0) & (value < 180)), "be between 0 and 180 degrees"
+_CONTACT_LIMITS = {
+    "opening": _OPENING,
+    "length": _POSITIVE,
+    "at": _FINITE,
+    "tip_modulus": _MODULUS,
+    "tip_poisson_ratio": _POISSON,
+}
+_CONTACT_LIMITS |= dict.fromkeys(["width", "force", "friction", "clearance", "gap"], _NOT_NEGATIVE)
 _CONTACT_LIMITS |= dict.fromkeys(
     ["stiffness", "shear_stiffness", "tip_radius", "nominal_load", "size", "diameter"], _POSITIVE
 )
@@ -54,8 +61,9 @@ def loading_rules(spec: FixtureSpec) -> Iterator[Rule]:
     for contact in spec.contacts:
         for key, limit in _CONTACT_LIMITS.items():
             given = getattr(contact, key, None)
+            limit = _POSITIVE if key == "width" and contact.kind != "pad" else limit
             for one in given if isinstance(given, tuple) else [given]:
-                limits.append((one, limit, f"the {'position' if key == 'at' else key} of {contact.name}"))
+                limits.append((one, limit, f"the {'position' if key == 'at' else key} of {contact.element}"))
     for index, cut in enumerate(spec.cuts, 1):
         loads = [*(cut.force or ()), cut.torque, *(load for row in cut.forces or () for load in row)]
         limits += [(load, (np.isfinite, "be finite"), f"the force of cut {index}") for load in loads]
