@@ -206,9 +206,7 @@ class FixtureSimulator:
         arrays = {name: array[0] for name, array in solved.arrays.items()}
         states = pd.Index([state.name for state in layout.model.states], name="state")
         names = [contact.name for contact in self.spec.contacts]
-        normal, shear = (
-            pd.DataFrame(one, states, names) for one in (arrays["normal"], _signed_or_size(arrays["shear"]))
-        )
+        normal, shear = (pd.DataFrame(one, states, names) for one in (arrays["normal"], arrays["shear"]))
         movement = arrays.get("movement", np.zeros((len(states), layout.model.channels.supports)))
         margin = pd.Series(arrays.get("hold_margin_N", arrays["min_reaction_N"].min(axis=1)), states)
         responses = {name: float(solved.responses[name][0]) for name in self.responses}
@@ -270,10 +268,6 @@ class FixtureSimulator:
 @cache
 def _machine_memory() -> int:
     return psutil.virtual_memory().total
-
-
-def _signed_or_size(shear: np.ndarray) -> np.ndarray:
-    return np.abs(shear) if np.iscomplexobj(shear) else shear
 
 
 def _spread(array: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

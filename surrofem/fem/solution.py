@@ -70,67 +70,89 @@ class Margin(NamedTuple):
 class Solution:
     """One layout in full. If it is invalid, `reason` says why and the numbers are NaN.
 
-    `normal` and `shear` are in N, with a row per state and a column per contact; on a solid, `shear` is the size of
-    that force. If the layout does not hold, all but `hold_margins` is of the all-stuck solution.
+    `pad_normal` and `pad_shear` are in N, with a row per state and a column per pad; on a solid, `pad_shear` is
+    complex. If the layout does not hold, all but `hold_margins` is of the all-stuck solution.
     """
 
     layout: Layout
     reason: str
     responses: dict[str, float]
-    normal: pd.DataFrame
-    shear: pd.DataFrame
+    pad_normal: pd.DataFrame
+    pad_shear: pd.DataFrame
     surface: np.ndarray  # (states,), um along each front's `across`
     displacements: np.ndarray  # (states, nodes, axes), um; 0 at dead nodes
     movement: np.ndarray  # (states, support channels), um; see `Solved`
     hold_margins: pd.Series  # N by state
     gauges: np.ndarray | None = None  # (states, gauges) on a solid: `surface` at each of a front's `surface_nodes`
 
+    @cached_property
+    def normal(self) -> pd.DataFrame:
+        """In N, by state and contact. That of a pin or V-block is the size of its pads' resultant."""
+        return self._summed(self.pad_normal, shear=False)
+
+    @cached_property
+    def shear(self) -> pd.DataFrame:
+        """Likewise; on a solid, the size of that force."""
+        return self._summed(self.pad_shear, shear=True)
+
+    def _summed(self, forces: pd.DataFrame, shear: bool) -> pd.DataFrame:
+        layout, sums = self.layout, {}
+        for name, pads in layout.spec.elements.items():
+            own = forces.to_numpy()[:, pads]
+            if layout.spec.contacts[pads[0]].kind in ("pad", "flat"):
+                sums[name] = np.abs(own.sum(axis=1)) if shear and layout.spec.dimension == 3 else own.sum(axis=1).real
+            else:
+                axes = layout.model.axes(layout.loading)[pads]
+                sums[name] = np.linalg.norm(own.real @ axes[:, int(shear)] + own.imag @ axes[:, -1], axis=1)
+        return pd.DataFrame(sums, forces.index)
+
+    def _by_element(self, values: np.ndarray, pads: Any, how: str) -> pd.DataFrame:
+        names = pd.Index([one.element for one in self.layout.spec.contacts])[pads]
+        table = pd.DataFrame(values.T, names, self.pad_normal.index).groupby(level=0).agg(how).T
+        return table[[name for name in self.layout.spec.elements if name in table]]
+
     @property
     def reactions(self) -> pd.DataFrame:
         """The locators' columns of `normal`."""
-        return self.normal.iloc[:, : len(self.layout.spec.locators)]
+        return self.normal.drop(columns=[clamp.name for clamp in self.layout.spec.clamps])
 
     @property
     def slip(self) -> pd.DataFrame:
         """Friction times normal force, less shear, in N: a column for each contact with friction."""
-        channels, forces = self.layout.model.channels, (self.normal.to_numpy(), self.shear.to_numpy())
+        channels, forces = self.layout.model.channels, (self.pad_normal.to_numpy(), self.pad_shear.to_numpy())
         found = margins(channels, *forces, self.layout.loading.friction[0]).get("slip_margin_N")
-        return pd.DataFrame(
-            None if found is None else found.min(axis=2), self.normal.index, self.normal.columns[channels.rough]
-        )
+        if found is None:
+            return self.normal.iloc[:, :0]
+        return self._by_element(found.min(axis=2), channels.rough, "sum")
 
     @cached_property
     def gaps(self) -> pd.DataFrame:
-        """How far each contact stands open in each state, in um."""
+        """How far each contact stands open in each state, in um; an element, where it is closest."""
         return self._by_contact(self._since_tightening(), shear=False)
 
     @cached_property
     def slides(self) -> pd.DataFrame:
-        """How far each contact slides on the way into each state, in um. An open one does not slide."""
+        """How far each contact slides on the way into each state, in um. An open one does not slide, nor does an
+        element of which any pad sticks.
+        """
         steps = np.diff(self._since_tightening(), axis=0, prepend=0)
-        return self._by_contact(steps, shear=True).where(self.gaps == 0, 0.0)
+        return self._by_contact(steps, shear=True)
 
     def _since_tightening(self) -> np.ndarray:
         on_clamps = np.arange(self.movement.shape[1]) >= self.layout.model.channels.on_locators
         return self.movement - self.movement[0] * on_clamps
 
     def _by_contact(self, movement: np.ndarray, shear: bool) -> pd.DataFrame:
+        sizes, pads = self._sizes(movement, shear), np.concatenate(list(self.layout.spec.elements.values()))
+        if shear:
+            sizes[self._sizes(self._since_tightening(), shear=False) > 0] = np.nan
+        return self._by_element(sizes[:, pads], pads, "min").fillna(0.0)
+
+    def _sizes(self, movement: np.ndarray, shear: bool) -> np.ndarray:
         channels = self.layout.model.channels
         padded = np.pad(movement, ((0, 0), (0, len(channels.contact) - channels.supports)))
         sizes = np.abs(channels.totals(padded)[shear])
-        sizes[sizes <= _TIE * self.responses["max_deformation_um"]] = 0
-        return pd.DataFrame(sizes, self.normal.index, self.normal.columns)
-
-    @property
-    def surface_errors(self) -> pd.DataFrame:
-        """On a solid, a row for each gauge of each state. A positive `error_um` leaves too much material."""
-        model, rows = self.layout.model, []
-        for state, moved in zip(model.states, () if self.gauges is None else self.gauges, strict=True):
-            if (front := state.front) is not None:
-                left = -np.sign((front.ends[1] - front.ends[0]) @ front.across[:2]) * moved
-                places = enumerate(model.mesh.nodes[front.surface_nodes].tolist())
-                rows += [(front.cut + 1, state.position, gauge, *place, left[gauge]) for gauge, place in places]
-        return pd.DataFrame(rows, columns=["cut", "position", "gauge", "x_mm", "y_mm", "z_mm", "error_um"])
+        return np.where(sizes <= _TIE * self.responses["max_deformation_um"], 0.0, sizes)
 
     @property
     def movements(self) -> list[str]:
@@ -160,7 +182,11 @@ class Solution:
         """Reactions, then the screw clamps' forces and the slip margins if the fixture has any."""
         kinds = [
             ("reaction", "lifts off", self.reactions),
-            ("screw clamp force", "comes loose", self.normal.iloc[:, self.layout.model.channels.screws]),
+            (
+                "screw clamp force",
+                "comes loose",
+                self.normal[self.pad_normal.columns[self.layout.model.channels.screws]],
+            ),
             ("slip margin", "slips", self.slip),
         ]
         scale = float(np.abs(self.normal.to_numpy()).max())

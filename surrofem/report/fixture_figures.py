@@ -121,7 +121,8 @@ def _draw_plane(
         _draw_cut(drawing, layout, index, loads)
     entries += _draw_zones(drawing, layout)
     if ranges:
-        _draw_ranges(drawing, [seat for seat in seats if seat.name in ranges], ranges)
+        straight = {contact.name for contact in layout.spec.contacts if contact.edge}
+        _draw_ranges(drawing, [seat for seat in seats if seat.name in ranges and seat.name in straight], ranges)
         entries.append((Line2D([], [], color=GREY, marker="o", ms=3.5, linewidth=1.4), "Range of position"))
     return drawing, entries
 

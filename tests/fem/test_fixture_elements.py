@@ -8,6 +8,7 @@ import pytest
 from benchmarks.measure import measure_command
 from surrofem.core.errors import InputError
 from surrofem.fem.calculix import _part, calculix_deck, read_calculix
+from surrofem.report.drawing.symbols import seats_of
 from tests.fem.solids import solid, solved
 from tests.fem.studies import BOTTOM, LEFT, RIGHT, TOP, block, responses, simulator
 from tests.fem.test_calculix import needs_calculix
@@ -19,7 +20,7 @@ DISC = [[20, 0, 20], [0, 20, 20], [-20, 0, 20], [0, -20, 20]]
 def resultants(solution, state=0):
     """Of each element's normal forces."""
     layout = solution.layout
-    forces = solution.normal.to_numpy()[state, :, None] * layout.model.axes(layout.loading)[:, 0]
+    forces = solution.pad_normal.to_numpy()[state, :, None] * layout.model.axes(layout.loading)[:, 0]
     return {name: forces[pads].sum(axis=0) for name, pads in layout.spec.elements.items()}
 
 
@@ -99,15 +100,16 @@ def test_a_rest_with_a_gap_carries_nothing_until_the_part_reaches_it():
 def test_pins_match_statics(clearance, dimension):
     solution = solved(link(clearance, dimension))
     found = resultants(solution)
-    assert solution.holds and solution.normal.min().min() > -1e-6
+    assert solution.holds and solution.pad_normal.min().min() > -1e-6
     np.testing.assert_allclose(found["round"][:2], [300, 600], atol=0.3)
     np.testing.assert_allclose(found["diamond"][:2], [0, 200], atol=0.3)
-    assert solution.responses["max_deformation_um"] == pytest.approx(500 * clearance, abs=7)
+    np.testing.assert_allclose(solution.reactions.iloc[0, :2], [np.hypot(300, 600), 200], atol=0.3)
+    assert np.linalg.norm(solution.displacements[0, :, :2].mean(axis=0)) == pytest.approx(500 * clearance, abs=4)
 
 
 @pytest.mark.parametrize("opening", [60, 90, 120])
 def test_a_v_block_matches_statics(opening):
-    flanks = solved(disc(opening=opening, friction=1e-6)).reactions.iloc[0]
+    flanks = solved(disc(opening=opening, friction=1e-6)).pad_normal.iloc[0, :2]
     np.testing.assert_allclose(flanks, 500 / np.sin(np.radians(opening / 2)), rtol=1e-3)
 
 
@@ -118,14 +120,14 @@ def test_a_smooth_disc_is_free_to_turn():
 
 
 def test_a_solid_shaft_in_a_v_block_under_a_pad_on_its_curved_face():
-    study = disc(centre=[0, 0, 5], length=10, friction=1e-6)
+    study = disc(centre=[0, 0, 5], length=10, friction=1e-3)
     study["clamps"] = [{"name": "screw", "at": [0, 20, 5], "size": [4, 6], "force": 1000}]
-    np.testing.assert_allclose(solved(study).reactions.iloc[0], 250 * np.sqrt(2), rtol=5e-3)
+    np.testing.assert_allclose(solved(study).pad_normal.iloc[0, :4], 250 * np.sqrt(2), rtol=5e-3)
 
 
 @pytest.mark.parametrize("source", ["table", "back-substitution"])
 def test_a_pad_may_move_round_its_arc(source):
-    study, angles = disc(friction=0.3) | {"influence": source}, np.array([70, 90, 110, 450, -270])
+    study, angles = disc(friction=1) | {"influence": source}, np.array([70, 90, 110, 450, -270])
     study["clamps"][0]["angle"] = "turn"
     found = responses(study, turn=angles)["max_deformation_um"].to_numpy()
     np.testing.assert_allclose(found[3:], found[1])
@@ -176,7 +178,7 @@ def test_the_deck_reproduces_each_element(study, tmp_path):
     theirs = read_calculix(ours.layout, (tmp_path / "job.dat").read_text(encoding="ascii"))
     assert ours.holds
     np.testing.assert_allclose(theirs.displacements, ours.displacements, atol=1e-4 * np.abs(ours.displacements).max())
-    np.testing.assert_allclose(theirs.normal, ours.normal, atol=1e-4 * np.abs(theirs.normal).max())
+    np.testing.assert_allclose(theirs.normal, ours.pad_normal, atol=1e-4 * np.abs(theirs.normal).max())
 
 
 @needs_calculix
@@ -206,18 +208,20 @@ def test_a_flat_jaw_agrees_with_calculixs_own_contact(tmp_path):
             x, _, height = corners[:, nodes].mean(axis=1).T
             lines += [f"{cell + 1},{side}" for cell in np.flatnonzero(np.isclose(height, z) & (x > left) & (x < right))]
         lines += ["*CONTACT PAIR, INTERACTION=HARD, TYPE=SURFACE TO SURFACE", f"S{slab},M{slab}"]
-    travel = -ours.displacements[0, mesh.nearest_node([20, 5, 10]), 2]
+    under = (mesh.nodes[:, 2] == 10) & (np.abs(mesh.nodes[:, 0] - 20) <= 10)
+    travel = -np.median(ours.displacements[0, under, 2])
     held = [f"{mesh.nearest_node([x, 5, 5]) + 1},{first},2" for x, first in ((0, 1), (60, 2))]
-    lines += ["*BOUNDARY", "N9000,1,3", "N9100,1,2", *held, "*STEP", "*STATIC", "*BOUNDARY"]
+    lines += ["*BOUNDARY", "N9000,1,3", "N9100,1,2", *held, "*STEP", "*STATIC, DIRECT", ".2,1.", "*BOUNDARY"]
     lines += [f"N9100,3,3,{-travel / 1000:.9e}", "*NODE PRINT, NSET=PART", "U", "*NODE PRINT, NSET=N9100", "RF"]
     (tmp_path / "job.inp").write_text("\n".join([*lines, "*END STEP"]) + "\n", encoding="ascii")
     measure_command(["ccx", "job"], folder=tmp_path)
     blocks = re.split(r"(?:displacements|forces) \(.*", (tmp_path / "job.dat").read_text(encoding="ascii"))[-2:]
     moved, pushed = (np.array(text.split(), dtype=float).reshape(-1, 4)[:, 3] for text in blocks)
-    print(pushed.sum(), np.abs(1000 * moved - ours.displacements[0, :, 2]).max() / np.abs(1000 * moved).max())
-    assert ours.gaps.max().max() > 0.1 * travel
+    assert ours.displacements[0, mesh.nearest_node([60, 5, 0]), 2] > travel
     assert -pushed.sum() == pytest.approx(5000, rel=0.03)
-    np.testing.assert_allclose(ours.displacements[0, :, 2], 1000 * moved, atol=0.03 * np.abs(1000 * moved).max())
+    assert np.abs(ours.displacements[0, :, 2]).max() == pytest.approx(1000 * np.abs(moved).max(), rel=0.03)
+    np.testing.assert_allclose(ours.displacements[0, under, 2], 1000 * moved[under], rtol=0.03)
+    np.testing.assert_allclose(ours.displacements[0, :, 2], 1000 * moved, atol=0.05 * travel)
 
 
 @pytest.mark.parametrize(
@@ -235,3 +239,29 @@ def test_mistakes_are_named(change, message):
     study["locators"][0] |= change
     with pytest.raises(InputError, match=message):
         simulator(study).solve({})
+
+
+@pytest.mark.parametrize(
+    ("study", "centres"),
+    [
+        (link(), {"round": [20, 20], "diamond": [80, 20], "down": [35, 40], "along": [100, 20]}),
+        (vice(), {"fixed jaw": [30, 0, 4], "parallel": [30, 20, 0], "jaw": [30, 40, 4]}),
+        (jaws(), {"fixed": [40, 0], "stop": [0, 20], "jaw": [50, 40], "push": [100, 15]}),
+    ],
+)
+def test_answers_have_one_entry_for_each_element(study, centres):
+    fixture = simulator(study)
+    solution = fixture.solve({})
+    seats = seats_of(solution.layout)
+    assert [seat.name for seat in seats] == list(solution.normal) == list(solution.gaps) == list(centres)
+    assert list(fixture.assess(solution, estimate_error=False).pressures) == list(centres)
+    np.testing.assert_allclose([seat.place(seat.at) for seat in seats], list(centres.values()), atol=1e-9)
+
+
+def test_scatter_counts_a_gap_once():
+    """The part comes down on a rigid rest, and how far it does is the gap, whatever the forces."""
+    study = block(A={"gap": 0.05}, B={"gap": 0.05}) | {"scatter": {"clamp_force": 0.01, "samples": 16}}
+    error = solved(study).responses["surface_error_um"]
+    assert error > 50
+    chances = [responses(study | {"tolerance_um": error * share})["tolerance_probability"][0] for share in (0.9, 1.1)]
+    assert chances == [0, 1]

@@ -69,9 +69,12 @@ def _pressures(solution: Solution) -> dict[str, float]:
         areas = layout.loading.width[0] * layout.spec.part.thickness(layout.values)
     else:
         areas = layout.loading.width[0].prod(axis=1) * np.where(layout.model.faces.round, np.pi / 4, 1)
-    most = solution.normal.max().clip(lower=0).to_numpy()
+    most = solution.pad_normal.max().clip(lower=0).to_numpy(copy=True)
+    for name, pads in layout.spec.elements.items():
+        if layout.spec.contacts[pads[0]].kind == "flat":  # the mean, since the pressure at a sharp rim has no bound
+            most[pads], areas[pads] = max(solution.normal[name].max(), 0), areas[pads].sum()
     pressures = without_round_off(most, most.max()) / np.where(areas > 0, areas, np.nan)
-    return dict(zip(solution.normal.columns, pressures.tolist(), strict=True))
+    return {name: float(pressures[pads].max()) for name, pads in layout.spec.elements.items()}
 
 
 def _half_thickness(layout: Layout) -> float:

@@ -35,12 +35,13 @@ class Causes(NamedTuple):
 
 def by_cause(solver: Solver, loading: Loading, workers: int = 1) -> Causes:
     layouts, clamps = loading.clamp_force.shape
-    count = 1 + clamps + bool(loading.stress.size)
+    count = 1 + clamps + bool(loading.stress.size or loading.gap.size)
     layout, cause = np.mgrid[:layouts, :count].reshape(2, -1)
     rows, acting = loading.rows(layout), np.eye(clamps + 2)[cause]
     alone = rows._replace(
         clamp_force=rows.clamp_force * acting[:, 1:-1],
         cut_force=rows.cut_force * acting[:, :1, None],
+        gap=rows.gap * acting[:, -1:],
         stress=rows.stress * np.where([[True], [False], [False]], 1, acting[:, -1, None, None]),
     )
     found = solver.solve(alone, workers=workers, peak=False, stuck=True).arrays

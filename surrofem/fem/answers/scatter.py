@@ -77,12 +77,22 @@ def _independent(rng: np.random.Generator, samples: int, rows: int) -> np.ndarra
     return rng.standard_normal((rows, samples))
 
 
+def _by_element(spec: FixtureSpec, samples: Samples) -> Samples:
+    """An element's pads share their errors. A round face centres its element, which therefore does not shift."""
+    elements = [contact.element for contact in spec.contacts]
+    first = [elements.index(one) for one in elements]
+    moves = np.array([contact.kind in ("pad", "flat") for contact in spec.contacts])[:, None, None]
+    shifts = samples.shifts.reshape(len(first), spec.dimension - 1, -1)[first] * moves
+    return samples._replace(friction=samples.friction[first], shifts=shifts.reshape(samples.shifts.shape))
+
+
 def _count(solver: Solver, spec: FixtureSpec, loading: Loading, samples: Samples, workers: int) -> np.ndarray:
     """How many samples hold, and how many also meet the tolerance: (2, layouts).
 
     With the pads in place, a few solves give every sample in which all contacts stick. Only the others are solved.
     """
     (layouts, contacts), (causes, count) = loading.at.shape[:2], samples.forces.shape
+    samples = _by_element(spec, samples)
     tolerance, shifted = spec.tolerance_um or np.inf, samples.shifts.any()
     solver.prepare(layouts * (count if shifted else causes if spec.dimension == 2 else 1), workers)
     rows_at_once = max(1, _NUMBERS_AT_ONCE // (len(solver.model.states) * contacts))

@@ -94,7 +94,7 @@ def lay_tracks(
 def with_shear(
     tracks: Tracks, loads: sp.csc_array, channels: Channels, rough: list[int]
 ) -> tuple[sp.csc_array, np.ndarray]:
-    """`loads` and, for the tracks of the `rough` contacts, their columns turned clockwise; and each channel's offset."""
+    """`loads`, then the columns of the `rough` contacts' tracks turned clockwise; and each channel's offset."""
     blocks, shifts = [loads], {}
     for contact in rough:
         columns = tracks.column[tracks.first[contact] : tracks.stop[contact]]

@@ -12,7 +12,7 @@ from surrofem.fem.spec.contacts import ClampSpec, ContactSpec, LocatorSpec
 from surrofem.fem.spec.numbers import names_in
 
 _PIN_PADS = 16  # between two of them, the part travels 2 % further than in a round bore
-_CELLS = 16, 24  # of a flat, in the plane and on a solid
+_CELLS = 16, 48, 24  # of a flat: in the plane; on a solid; and there with friction, which trebles a cell's unknowns
 _ACROSS = {"x": (1, 2), "y": (0, 2), "z": (0, 1)}  # an angle turns from the first of these axes to the second
 
 
@@ -83,9 +83,9 @@ def _flat(flat: ContactSpec) -> Iterator[dict[str, Any]]:
             at = _formula("{} + {} * {}", flat.at, middle, flat.width)
             yield {"at": at, "width": _formula("{} * {}", share, flat.width), "share": share}
         return
-    cells = flat.cells or _CELLS[1]
+    cells = flat.cells or _CELLS[2 if flat.friction else 1]
     sides = np.ones(2) if names_in(flat.size) else np.array([max(side({}), 1e-9) for side in flat.size])
-    rows = int(np.clip(round(np.sqrt(cells * np.sqrt(sides[0] / sides[1]))), 2, cells // 2))
+    rows = int(np.clip(round(np.sqrt(cells * sides[0] / sides[1])), 2, cells // 2))
     for strips in product(_strips(rows), _strips(max(round(cells / rows), 2))):
         offset, shares = zip(*strips, strict=True)
         size = tuple(_formula("{} * {}", share, side) for share, side in zip(shares, flat.size, strict=True))

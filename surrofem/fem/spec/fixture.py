@@ -142,10 +142,12 @@ class FixtureSpec(Section):
     @property
     def elements(self) -> dict[str, list[int]]:
         """The contacts through which each of the user's locators and clamps touches the part."""
-        found: dict[str, list[int]] = {}
+        clamps = [clamp.name for clamp in self.clamps]
+        found: dict[str, list[int]] = {one.element: [] for one in self.locators if one.element not in clamps}
+        found |= {name: [] for name in clamps}
         for index, contact in enumerate(self.contacts):
             if contact.kind == "pad" or isinstance(contact, Cell):
-                found.setdefault(contact.element, []).append(index)
+                found[contact.element].append(index)
         return found
 
     @property

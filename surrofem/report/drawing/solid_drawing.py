@@ -127,6 +127,13 @@ class SolidDrawing(ScaleDrawing):
         """
         assert seat.rim is not None
         centre, name = seat.start + shift, plain(seat.name, 20)
+        if seat.pads:
+            for view in self.views:
+                for rim in (pad.rim + shift for pad in seat.pads if pad.rim is not None):
+                    self.axes.fill(*view(rim)[:, :2].T, fc=f"{seat.colour}40", ec=seat.colour, lw=1, zorder=5)
+                top = view(seat.rim + shift)[:, 1].max()
+                self.label(name, np.array([view(centre)[0], top]), np.array([0.0, 1.0]), seat.colour)
+            return
         for view in self.views:
             rim, middle, inward = view(seat.rim + shift)[:, :2], view(centre)[:2], view.axes @ seat.inward
             seen = inward[2] < 0 and self.shows(view, centre - 2 * self.point * seat.inward)

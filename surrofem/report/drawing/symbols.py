@@ -9,6 +9,7 @@ from matplotlib.path import Path
 
 from surrofem.core.wording import without_round_off
 from surrofem.fem.solution import Layout
+from surrofem.fem.spec.numbers import number_at
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.style import BLUE, INK, VERMILION, plain
 from surrofem.report.words import number
@@ -39,10 +40,14 @@ class Seat(NamedTuple):
     friction: float  # NaN if it has none
     rim: np.ndarray | None = None  # on a solid, points round the pad
     breadth: float | None = None  # on a solid, the second side of a pad that is not round
+    element: str = ""  # its kind, unless it is a plain pad
+    pads: tuple["Seat", ...] = ()  # those of a pin or V-block, whose own `start` is the centre of the round face
 
     @property
     def size(self) -> str:
         """Of the pad, in mm."""
+        if self.pads:
+            return f"\N{LATIN CAPITAL LETTER O WITH STROKE}{number(self.width)}"
         if self.breadth is not None:
             return f"{number(self.width)} \N{MULTIPLICATION SIGN} {number(self.breadth)}"
         return "\N{LATIN CAPITAL LETTER O WITH STROKE}" * (self.rim is not None) + number(self.width or "point")
@@ -62,7 +67,38 @@ class Seat(NamedTuple):
 
 
 def seats_of(layout: Layout) -> list[Seat]:
-    """Each contact of a layout, locators first."""
+    """Each contact of a layout, locators first. An element is one contact."""
+    pads, contacts, seats = _pad_seats(layout), layout.spec.contacts, []
+    jaws = {seat.name: seat for seat in pads if seat.force is not None}
+    for name, members in layout.spec.elements.items():
+        contact, own = contacts[members[0]], [pads[member] for member in members]
+        seat = own[0]._replace(name=name, element=contact.kind, elastic=bool(contact.stiffness))
+        if contact.kind == "pad":
+            seat = own[0]
+        elif contact.kind == "flat":
+            seat = jaws[name]._replace(friction=seat.friction, element="jaw") if name in jaws else _whole(seat, own)
+        else:
+            centre, diameter = number_at(layout.values, (contact.centre, contact.diameter))
+            inward = np.mean([one.inward for one in own], axis=0)
+            inward = inward / np.linalg.norm(inward) if contact.kind == "v-block" else 0 * inward
+            rim = None if seat.rim is None else np.array([one.start for one in own])
+            seat = seat._replace(start=np.array(centre), at=0.0, width=diameter, inward=inward, rim=rim, pads=(*own,))
+        seats.append(seat)
+    return seats
+
+
+def _whole(first: Seat, cells: list[Seat]) -> Seat:
+    """The flat that some cells make up."""
+    last = cells[-1]
+    if first.rim is None or not first.inward.any():
+        return first._replace(at=(first.at + last.at) / 2, width=sum(cell.width for cell in cells))
+    centre, axes = (first.start + last.start) / 2, np.array([first.along, np.cross(first.inward, first.along)])
+    half = np.abs((first.rim - centre) @ axes.T).max(axis=0)
+    rim = centre + [[1, 1], [-1, 1], [-1, -1], [1, -1]] * half @ axes
+    return first._replace(start=centre, width=2 * half[0], breadth=2 * half[1], rim=rim)
+
+
+def _pad_seats(layout: Layout) -> list[Seat]:
     model, loading = layout.model, layout.loading
     forces = [None] * len(layout.spec.locators) + loading.clamp_force[0].tolist()
     seats, solid = [], model.mesh.dimension == 3
@@ -76,6 +112,9 @@ def seats_of(layout: Layout) -> list[Seat]:
         if solid:
             start, (inward, along, _), rim = patches.centre[0, index], patches.axes[0, index], rims[index]
             at, width, breadth = 0.0, width[0], None if contact.round else width[1]
+        elif model.arcs and contact.circle:
+            start, inward = model.arcs.seat(index, at)
+            along, at = inward[::-1] * [1, -1], 0.0
         else:
             start, end = np.array(contact.edge)
             along, inward = (end - start) / np.hypot(*(end - start)), model.tracks.normal[index]
@@ -93,6 +132,9 @@ def datum_of(layout: Layout) -> np.ndarray:
 
 def draw_contact(drawing: ScaleDrawing, seat: Seat, note: str = "") -> None:
     """A pad of its true width, toothed if it has friction, with the symbol of its kind and its name over `note`."""
+    if seat.pads:
+        _draw_round(drawing, seat, note)
+        return
     axes = np.array([seat.along, -seat.inward]) * drawing.point
     centre, half, depth = seat.place(seat.at), seat.width / 2 / drawing.point, _PAD * bool(seat.width)
     if seat.width:
@@ -112,9 +154,25 @@ def draw_contact(drawing: ScaleDrawing, seat: Seat, note: str = "") -> None:
     drawing.label(f"{plain(seat.name, 20)}\n{note}".rstrip("\n"), end, -seat.inward, seat.colour)
 
 
+def _draw_round(drawing: ScaleDrawing, seat: Seat, note: str) -> None:
+    """A pin in its bore, or the flanks of a V."""
+    middles = np.array([pad.start for pad in seat.pads])
+    end, away = seat.start + np.array([0, seat.width / 2]), np.array([0.0, 1.0])
+    if seat.element == "v-block":
+        away = -seat.inward
+        end = seat.start + away * seat.width / 2 / (seat.pads[0].inward @ seat.inward)
+        drawing.line(np.array([1.5 * middles[0] - end / 2, end, 1.5 * middles[1] - end / 2]), seat.colour, 2.5)
+    elif seat.element == "pin":
+        drawing.polygon(middles, seat.colour)
+    else:
+        across = seat.pads[0].along * seat.width / 4
+        drawing.polygon(np.array([middles[0], seat.start + across, middles[1], seat.start - across]), seat.colour)
+    drawing.label(f"{plain(seat.name, 20)}\n{note}".rstrip("\n"), end, away, seat.colour)
+
+
 def contact_key(seats: list[Seat]) -> Iterator[tuple[object, str]]:
     """The legend's entries for the symbols that these contacts have."""
-    kinds = {seat.kind for seat in seats}
+    kinds = {seat.kind for seat in seats if not seat.pads}
     markers = {
         "locator": _marker("^", BLUE, 6),
         "elastic locator": _marker(Path((_SPRING - [0, 5.5]) * [1, -1]), BLUE, 11, filled=False),
