@@ -59,7 +59,7 @@ def read_calculix(layout: Layout, dat: str) -> CalculixResult:
     displacements = 1000 * moved[:, :, 1 : 1 + model.mesh.nodes.shape[1]] * live[:, :, None]
     normal, shear = channels.totals(np.hstack([pushed[:, :, 1], layout.loading.clamp_force.repeat(states, axis=0)]))
     surface = [
-        np.abs(field[state.front.surface_nodes] @ state.front.across).max()
+        np.abs(state.front.gauges @ field[state.front.nodes] @ state.front.across).max()
         for field, state in zip(displacements, model.states, strict=True)
         if state.front is not None
     ]

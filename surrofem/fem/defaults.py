@@ -27,6 +27,7 @@ from surrofem.fem.solution import Solution
 from surrofem.fem.spec.cuts import LEAST_STEPS
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.geometry import geometry_at
+from surrofem.fem.spec.paths import ToolPath
 from surrofem.fem.spec.plausible import check_plausible
 from surrofem.fem.steps import with_steps
 
@@ -102,7 +103,10 @@ def _first_steps(spec: FixtureSpec, space: Space) -> dict[int, int]:
     corners = np.array([point[:2] for loop in loops for point in loop]).reshape(-1, 2)
     for number in steps:
         cut = geometry.cuts[number]
-        if mesh is not None:
+        if isinstance(cut, ToolPath):
+            pitch, most = (cut.diameter / 2, MOST_STEPS * 2) if cut.finishing else (cut.diameter, MOST_STEPS // 2)
+            steps[number] = int(np.clip(cut.travel[-1] / pitch, LEAST_STEPS, most))
+        elif mesh is not None:
             fitting = (count for count in range(MOST_STEPS, 1, -1) if fits(mesh, replace(cut, steps=count)))
             steps[number] = next(fitting, 1)
         else:

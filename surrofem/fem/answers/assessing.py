@@ -18,6 +18,7 @@ from surrofem.fem.elastic.elasticity import facet_load
 from surrofem.fem.machining.residual import stress_at
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solver
+from surrofem.fem.spec.cuts import Cut
 
 _STRESSES_AT_ONCE = 2**21  # nodes times states
 _ESTIMATES = (mesh_error, step_error)
@@ -48,19 +49,18 @@ def _profile(solution: Solution) -> pd.DataFrame:
     model, rows = solution.layout.model, []
     for number, (state, moved) in enumerate(zip(model.states, solution.surface, strict=True)):
         if (front := state.front) is not None:
-            place, start = front.ends[0], model.geometry.cuts[front.cut].front[0]
-            towards_cutter = np.sign((front.ends[1] - place) @ front.across[:2])
-            along = np.hypot(*(place - start))
-            if solution.gauges is not None:
-                worst_node = front.surface_nodes[np.abs(solution.gauges[number, : len(front.surface_nodes)]).argmax()]
-                place = np.append(place, model.mesh.nodes[worst_node, 2])
+            # A floor, or the wall of a path, is read towards the tool.
+            towards_cutter = -1 if (front.ends[1] - front.ends[0]) @ front.across[:2] < 0 else 1
+            towards_cutter = towards_cutter if isinstance(model.geometry.cuts[front.cut], Cut) else 1
+            worst = 0 if solution.gauges is None else np.abs(solution.gauges[number, : len(front.points)]).argmax()
+            place, along = front.points[worst], front.travel
             rows.append((front.cut + 1, state.position, along, *place, -towards_cutter * moved))
     axes = [f"{axis}_mm" for axis in "xyz"[: model.mesh.dimension]]
     table = pd.DataFrame(rows, columns=["cut", "position", "along_mm", *axes, "error_um"])
     if table.empty:
         return table
-    worst = table["error_um"].abs().groupby(table["position"], sort=False).idxmax()
-    return table.loc[worst].reset_index(drop=True)
+    peaks = table["error_um"].abs().groupby(table["position"], sort=False).idxmax()
+    return table.loc[peaks].reset_index(drop=True)
 
 
 def _pressures(solution: Solution) -> dict[str, float]:

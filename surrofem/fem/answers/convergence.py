@@ -18,6 +18,7 @@ from surrofem.fem.model import Model
 from surrofem.fem.solution import Solution
 from surrofem.fem.solver import single_use_solver
 from surrofem.fem.spec.geometry import Geometry
+from surrofem.fem.spec.paths import ToolPath
 
 MOST_NODES = 100_000  # in a mesh that is made for an estimate
 MOST_WORK = 150_000  # nodes times factorisations in one estimate, beyond the few that it cannot do without
@@ -106,14 +107,19 @@ def step_error(solution: Solution) -> Estimate:
         except InputError:
             return Estimate(_STEPS, {}, None, "the mesh has no lines between the steps")
 
+    steps = sum(cut.steps for cut in cuts)
+    note = f"from {steps:,} and {2 * steps:,} steps"
+    if any(isinstance(cut, ToolPath) for cut in cuts):  # a path's stages do not follow its steps
+        before, after = (_responses(solution, one, list(range(one.machining.stages))) for one in (model, finer))
+        return _estimate(_STEPS, solution, before, after, 2.0, note)
+
     # Stage s becomes 2s and 2s + 1. Only the odd ones have new states: the half steps, and the exits.
     governing, stages = _governing_stages(solution), np.arange(model.machining.stages)
     nearest = np.argsort(np.abs(stages[:, None] + 0.5 - governing).min(axis=1), kind="stable")
     halves = nearest[: max(MOST_WORK // len(finer.mesh.nodes) - 2 * len(governing), 2 * len(governing))]
     before = solution.responses if model is layout.model else _responses(solution, model, governing)
     after = _responses(solution, finer, [*(2 * halves + 1), *(2 * np.array(governing))])
-    steps = sum(cut.steps for cut in cuts)
-    note = f"from {steps:,} and {2 * steps:,} steps" + ", near the worst positions" * (len(halves) < len(stages))
+    note += ", near the worst positions" * (len(halves) < len(stages))
     return _estimate(_STEPS, solution, before, after, 2.0, note)
 
 

@@ -8,23 +8,14 @@ from scipy.sparse.csgraph import connected_components
 
 from surrofem.core.errors import InputError
 from surrofem.fem.elastic.elasticity import facet_load, motions_at
+from surrofem.fem.machining.fronts import Front
+from surrofem.fem.machining.paths import follow
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.spec.cuts import Cut
+from surrofem.fem.spec.paths import ToolPath
 
 MAX_CELL_STEPS = 100_000_000  # each step factorises the whole mesh
 MAX_STATES = 20_000
-
-
-@dataclass(frozen=True)
-class Front:
-    """Where the cutter pushes in one state."""
-
-    cut: int  # its number, from 0
-    ends: np.ndarray  # (2, 2), mm, in plan
-    nodes: np.ndarray
-    loads: np.ndarray  # (axes + 1, nodes, axes): of a unit force along each axis, and of a unit torque about the middle
-    surface_nodes: np.ndarray  # at the front's first point, on the finished surface; in a solid, down to the depth
-    across: np.ndarray  # the unit vector across the feed
 
 
 @dataclass(frozen=True)
@@ -54,7 +45,7 @@ class Machining:
 
     @property
     def gauges(self) -> int:
-        """The most nodes that a front has on the finished surface."""
+        """The most gauges that a front has."""
         return max((len(state.front.surface_nodes) for state in self.states if state.front), default=1)
 
     def live(self, stage: int) -> np.ndarray:
@@ -62,7 +53,7 @@ class Machining:
         return self.gone_at > stage
 
 
-def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
+def plan_machining(mesh: Mesh, cuts: tuple[Cut | ToolPath, ...]) -> Machining:
     """Step each cut through the mesh. A cell dies when the front has swept its centre."""
     never = np.iinfo(np.int32).max
     gone_at = np.full(len(mesh.cells), never)
@@ -72,7 +63,8 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
     first_case = 0
     if (count := sum((cut.steps + 1) * cut.angles for cut in cuts)) > MAX_STATES:
         raise InputError(f"simulator.cuts: their steps and angles make {count:,} states; the limit is {MAX_STATES:,}.")
-    if len(mesh.cells) * (steps := sum(cut.steps for cut in cuts)) > MAX_CELL_STEPS:
+    steps = sum(cut.steps for cut in cuts if not (isinstance(cut, ToolPath) and cut.finishing))
+    if len(mesh.cells) * steps > MAX_CELL_STEPS:
         raise InputError(
             f"simulator.cuts: {steps:,} steps on {len(mesh.cells):,} cells are too much work, since cells times steps "
             f"may be {MAX_CELL_STEPS:,}; use fewer steps or a coarser mesh."
@@ -83,6 +75,14 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
                 f"simulator.cuts[{number + 1}].depth: it is {cut.depth:g}, and the part is only {height:g} mm high; "
                 "leave it out to cut right through."
             )
+        if isinstance(cut, ToolPath):
+            for step, (live, touch) in enumerate(follow(mesh, cut, number, gone_at == never)):
+                gone_at[~live & (gone_at == never)] = stage + 1
+                if touch:
+                    stage += bool((gone_at == stage + 1).any())
+                    states += _turning(f"cut {number + 1}, step {step + 1}", stage, touch, cut, first_case, step)
+            first_case += cut.rows * cut.angles
+            continue
         swept_by = _steps_to_sweep(mesh, cut, number)
         left = (gone_at == never) & (swept_by == 0)
         runs_out = _runs_out(mesh, cut, left)
@@ -90,12 +90,10 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
             name = f"cut {number + 1}, " + (f"step {step + 1}" if step < cut.steps else "exit")
             if 0 < step < cut.steps or (step == 0 and number > 0):
                 stage += 1
-            front, case = _front(mesh, cut, number, step, gone_at > stage), first_case + min(step, cut.rows - 1)
+            front = _front(mesh, cut, number, step, gone_at > stage)
             if runs_out:
                 front = _spare_the_stub(mesh, cut, step, front, swept_by > 0, left)
-            angles = [f"{name}, cutter angle {angle + 1} of {cut.angles}" for angle in range(cut.angles)]
-            names = angles if cut.angles > 1 else [name]
-            states += [State(name, stage, front, case + angle) for angle, name in enumerate(names)]
+            states += _turning(name, stage, front, cut, first_case, step)
             gone_at[(swept_by == step + 1) & (gone_at == never)] = stage + 1
             if step < cut.steps and (pieces := _pieces(mesh, gone_at == never)) != 1:
                 effect = f"frees a piece, leaving {pieces} pieces" if pieces else "removes the last of the part"
@@ -109,6 +107,13 @@ def plan_machining(mesh: Mesh, cuts: tuple[Cut, ...]) -> Machining:
                 "which settles up and down milling; swap its two points."
             )
     return Machining(tuple(states), gone_at, gone_at == never)
+
+
+def _turning(name: str, stage: int, front: Front, cut: Cut | ToolPath, first_case: int, step: int) -> list[State]:
+    """A state for each of the cutter's angles."""
+    names = [f"{name}, cutter angle {angle + 1} of {cut.angles}" for angle in range(cut.angles)]
+    case = first_case + min(step, cut.rows - 1)
+    return [State(one, stage, front, case + angle) for angle, one in enumerate(names if cut.angles > 1 else [name])]
 
 
 def floor_of(mesh: Mesh, cut: Cut) -> float:
@@ -186,7 +191,9 @@ def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Fr
     across = [-cut.feed[1], cut.feed[0]] @ axes[:2] / np.hypot(*cut.feed)
     gaps = np.linalg.norm(mesh.nodes[nodes, :2] - ends[0], axis=1)
     surface = nodes[gaps <= gaps.min() + mesh.tolerance]
-    return Front(number, ends, nodes, loads, surface[np.argsort(-mesh.nodes[surface, -1])], across)
+    surface, travel = surface[np.argsort(-mesh.nodes[surface, -1])], float(np.hypot(*(ends[0] - cut.front[0])))
+    gauges = 1.0 * (surface[:, None] == nodes)
+    return Front(number, ends, nodes, loads, axes, travel, mesh.nodes[surface], gauges, surface, across)
 
 
 def _runs_out(mesh: Mesh, cut: Cut, left: np.ndarray) -> bool:
@@ -237,7 +244,7 @@ def _spare_the_stub(mesh: Mesh, cut: Cut, step: int, front: Front, swept: np.nda
         resultants @ np.linalg.inv(np.tensordot(spread, motions, ((1, 2), (1, 2)))), spread, 1
     )
     loads[:, np.searchsorted(nodes, front.nodes)] += share * front.loads
-    return replace(front, nodes=nodes, loads=loads)
+    return replace(front, nodes=nodes, loads=loads, gauges=1.0 * (front.surface_nodes[:, None] == nodes))
 
 
 def _pieces(mesh: Mesh, live: np.ndarray) -> int:

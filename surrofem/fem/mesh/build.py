@@ -14,6 +14,7 @@ from surrofem.fem.mesh.segments import encloses, place
 from surrofem.fem.mesh.step_file import step_mesh
 from surrofem.fem.spec.cuts import Cut
 from surrofem.fem.spec.geometry import Geometry
+from surrofem.fem.spec.paths import ToolPath
 
 _FOIL = 0.02  # mm: thinner than any wall or cut that is meant
 
@@ -53,6 +54,7 @@ def build_mesh(geometry: Geometry) -> Mesh:
         walls = [side for pocket in pockets for side in pocket.loops[0]]
         plan = _plan(geometry, shape, walls, "tri6" if kind.simplex else "quad8", size)
         needed, cut_floors = np.array([0, top, *floors]), [np.array([top - cut.depth]) for cut in geometry.cuts]
+        cut_floors += [np.array([z]) for cut in geometry.cuts if isinstance(cut, ToolPath) for z in cut.floors()]
         coarse, split = divisions(geometry.heights or size, needed, cut_floors, "z", plan.tolerance)
         tops = np.full(len(plan.cells), top)
         for number, (pocket, floor) in enumerate(zip(pockets, floors, strict=True), 1):
@@ -90,6 +92,7 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
             ):
                 with blame(f"simulator.part.pockets[{number}]"):
                     divisions(given, needed.clip(given[0], given[-1]), [], key, shape.tolerance)
+        ends += [flank for cut in geometry.cuts if isinstance(cut, ToolPath) for flank in cut.flanks()]
         return grid_mesh(loops, ends, element, geometry.lines or size, geometry.refine)
     if geometry.lines is not None:
         raise InputError("simulator.mesh: grid lines need edges along x or y, and no arcs; give size instead.")
@@ -97,10 +100,10 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
     return free_mesh(shape, lines, element, size, geometry.refine)
 
 
-def _refuse_near_misses(shape: Shape, cuts: tuple[Cut, ...]) -> None:
+def _refuse_near_misses(shape: Shape, cuts: tuple[Cut | ToolPath, ...]) -> None:
     """A cut along a slanted edge, typed with too few digits, would leave a foil of material standing."""
     for index, cut in enumerate(cuts, 1):
-        for corner in (*cut.front_at(0), *cut.front_at(cut.steps)):
+        for corner in (*cut.front_at(0), *cut.front_at(cut.steps)) if isinstance(cut, Cut) else ():
             if shape.tolerance < (gap := shape.gap(corner)) < min(_FOIL, 1e-3 * shape.extent):
                 raise InputError(
                     f"simulator.cuts[{index}]: its corner at {place(corner)} misses the part's edge by {gap:.2g} mm; "

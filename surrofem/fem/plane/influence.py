@@ -115,7 +115,8 @@ def _with_fronts(loads: sp.csc_array, states: Sequence[State], cut_loads: int) -
         unknowns = (2 * front.nodes[:, None] + [0, 1]).ravel() if front else None
         extra += [(unknowns, front.loads[load].ravel()) if front else empty for load in range(cut_loads)]
     for state in states:
-        extra.append((2 * state.front.surface_nodes + np.arange(2), state.front.across) if state.front else empty)
+        read = state.front.gauges[0].repeat(2) != 0 if state.front else None
+        extra.append((state.front.unknowns[read], state.front.readers[0, read]) if state.front else empty)
     rows, values = zip(*extra, strict=True)
     starts = np.append(loads.indptr, loads.nnz + np.cumsum([len(some) for some in rows]))
     entries = (np.concatenate([loads.data, *values]), np.concatenate([loads.indices, *rows]), starts)

@@ -45,10 +45,8 @@ class Positions:
             if front is None:
                 columns += [(np.zeros(0, dtype=int), np.zeros(0))] * self.width
             else:
-                columns += [(unknowns_of(front.nodes, 3), load.ravel()) for load in front.loads[: self.cut_loads]]
-                columns += [
-                    (3 * node + np.arange(3), front.across) for node in np.resize(front.surface_nodes, self.gauges)
-                ]
+                readers = front.readers[np.arange(self.gauges) % len(front.gauges)]
+                columns += [(front.unknowns, load.ravel()) for load in (*front.loads[: self.cut_loads], *readers)]
         rows, values = zip(*columns, strict=True)
         entries = (np.concatenate(values), np.concatenate(rows), np.cumsum([0, *map(len, rows)]))
         self.loads = sp.csc_array(entries, shape=(model.mesh.nodes.size, len(columns)))

@@ -17,6 +17,7 @@ def cut_forces(spec: FixtureSpec, values: Values, count: int) -> np.ndarray:
         if cut.cutter is not None:
             mill = mill_at(spec, cut, values, count)
             loads = cutter_loads(mill, sampled_angles(mill, cut.cutter.angles))
+            loads[:, :, 3] *= bool(cut.front)  # on a path, the force acts where the tool touches
             cases.append(loads[:, :, [*range(spec.dimension), 3]])
         for row in cut.forces or ([(*cut.force, cut.torque)] if cut.force else ()):
             cases.append(
@@ -29,7 +30,11 @@ def mill_at(spec: FixtureSpec, cut: CutSpec, values: Values, count: int) -> Mill
     """The cutting data of a cut that has a `cutter`."""
     cutter = cut.cutter
     assert cutter is not None
-    start, end, feed = (columns([x(values), y(values)], count)[:, None] for x, y in (*cut.front, cut.feed))
+    if cut.front and cut.feed:
+        corners = [(x(values), y(values)) for x, y in (*cut.front, cut.feed)]
+    else:  # a path's own axes: along the feed, and into the wall
+        corners = [(0, value_or(cutter.radial_depth, values)), (0, 0), (1, 0)]
+    start, end, feed = (columns(corner, count)[:, None] for corner in corners)
     forward = feed / np.linalg.norm(feed, axis=2, keepdims=True)
     across = end - start - forward * ((end - start) * forward).sum(axis=2, keepdims=True)
     radial_depth = np.linalg.norm(across, axis=2)

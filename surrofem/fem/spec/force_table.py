@@ -1,4 +1,4 @@
-"""A cutter's loads for each step, from a table such as a dynamometer's."""
+"""A cut's tables: its loads for each step, such as a dynamometer's, and the points of its path."""
 
 import re
 from pathlib import Path
@@ -7,29 +7,34 @@ from surrofem.core.errors import InputError
 from surrofem.core.reading.columns import numbers, row_name
 from surrofem.core.tables import read_table
 
-_COLUMNS = {
-    "Fx": r"(f|force)[ _]?x",
-    "Fy": r"(f|force)[ _]?y",
-    "Fz": r"(f|force)[ _]?z",
-    "torque": r"torque|moment|m[ _]?z",
-}
-_SCALES = {"": 1.0, "n": 1.0, "kn": 1e3}, {"nmm": 1.0, "nm": 1e3}
+_FORCE, _LENGTH = {"": 1.0, "n": 1.0, "kn": 1e3}, {"": 1.0, "mm": 1.0, "m": 1e3, "in": 25.4, "inch": 25.4}
+# Each quantity's names, and the sizes of its units.
+_LOADS = {f"F{axis}": (f"(f|force)[ _]?{axis}", _FORCE) for axis in "xyz"}
+_TORQUE = {"torque": (r"torque|moment|m[ _]?z", {"nmm": 1.0, "nm": 1e3})}
 
 
 def read_forces(path: Path, solid: bool) -> list[list[float]]:
     """Rows of Fx, Fy and, for a solid, Fz in N, and the torque in N mm if there is such a column."""
+    wanted = {name: kind for name, kind in _LOADS.items() if solid or name != "Fz"} | _TORQUE
+    return _rows(path, wanted, "torque", "'Fx (N)', 'torque (N mm)' or 'torque (N m)'")
+
+
+def read_points(path: Path, solid: bool) -> list[list[float]]:
+    """Rows of x, y and, for a solid with such a column, z in mm."""
+    return _rows(path, {axis: (axis, _LENGTH) for axis in "xyz"[: 2 + solid]}, "z", "'x (mm)' or 'x (in)'")
+
+
+def _rows(path: Path, wanted: dict[str, tuple[str, dict[str, float]]], optional: str, units: str) -> list[list[float]]:
     table, columns = read_table(path), []
-    for quantity, pattern in _COLUMNS.items():
-        if quantity == "Fz" and not solid:
-            continue
+    for quantity, (pattern, scales) in wanted.items():
         found = [match for name in table if (match := re.fullmatch(f"(?:{pattern})(?P<unit>[^a-z].*)?", name, re.I))]
-        if len(found) > 1 or not (found or quantity == "torque"):
+        if len(found) > 1 or not (found or quantity == optional):
             raise InputError(f"{path} must have one column {quantity}; it has {', '.join(table.columns)}.")
         for match in found:
-            name, scales = match.string, _SCALES[quantity == "torque"]
+            name = match.string
             unit = re.sub("[^a-z]", "", (match["unit"] or table.attrs.get("units", {}).get(name, "")).casefold())
             if unit not in scales:
-                raise InputError(f"{path}: name the unit of {name}, as in 'Fx (N)', 'torque (N mm)' or 'torque (N m)'.")
+                raise InputError(f"{path}: name the unit of {name}, as in {units}.")
             if table[name].isna().any():
                 raise InputError(f"{path}, {row_name(table.index, int(table[name].isna().argmax()))}: {name} is empty.")
             columns.append((scales[unit] * numbers(table[name], str(path))).tolist())

@@ -14,6 +14,7 @@ from surrofem.fem.spec.contacts import contact_at
 from surrofem.fem.spec.cuts import Cut, Zone, cut_at
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.numbers import names_in, number_at, whole_at
+from surrofem.fem.spec.paths import ToolPath
 
 Loop = tuple[tuple[float, ...], ...]
 """Points (x, y), or (x, y, radius) where an arc leads to the next point. A positive radius turns anticlockwise."""
@@ -37,7 +38,7 @@ class Geometry:
     heights: tuple[float, ...] | None
     refine: int
     contacts: tuple[Any, ...]  # each a `ContactEdge` or a `ContactFace`
-    cuts: tuple[Cut, ...]
+    cuts: tuple[Cut | ToolPath, ...]
     channels: Channels
     zones: tuple[Zone, ...]
     cut_loads: int  # see `FixtureSpec`
@@ -67,19 +68,20 @@ def geometry_at(spec: FixtureSpec, values: Values) -> Geometry:
     scatters = bool(spec.scatter and spec.scatter.position)
     contacts = [contact_at(contact, values, scatters) for contact in spec.contacts]
     cuts, zones = [], [Zone(f"the keep-out zone '{zone.name}'", number(zone.outline), 0.0) for zone in spec.keep_out]
+    outline, holes, pockets = _loops(spec, number)
+    floors = [number(pocket.floor) for pocket in spec.part.pockets]
     for index, cut in enumerate(spec.cuts, 1):
-        made, swept = cut_at(cut, index, values)
+        made, swept = cut_at(cut, index, values, (outline, holes, pockets), floors)
         cuts.append(made)
         zones += swept
     lines = None if spec.mesh.x is None else number((spec.mesh.x, spec.mesh.y))
     refine = whole_at(values, spec.mesh.refine, "mesh.refine", 1000)
-    outline, holes, pockets = _loops(spec, number)
     if (stock := number(spec.part.stock)) and not np.less(*stock).all():
         raise InputError("simulator.part.stock: give its lowest corner [x, y, z] and then its highest.")
     return Geometry(
         outline=outline,
         holes=holes,
-        pockets=tuple(zip(pockets, (number(pocket.floor) for pocket in spec.part.pockets), strict=True)),
+        pockets=tuple(zip(pockets, floors, strict=True)),
         thickness=number(spec.part.thickness) if spec.dimension == 3 and outline else None,
         file=spec.mesh.file,
         cad=spec.part.file,

@@ -50,7 +50,7 @@ _CONTACT_LIMITS |= dict.fromkeys(
     ["stiffness", "shear_stiffness", "tip_radius", "nominal_load", "size", "diameter"], _POSITIVE
 )
 _CUTTER_LIMITS = {"teeth": _TEETH, "kr": _FINITE, "kte": _NOT_NEGATIVE, "kre": _FINITE, "ka": _FINITE, "kae": _FINITE}
-_CUTTER_LIMITS |= dict.fromkeys(["diameter", "feed_per_tooth", "axial_depth", "kt"], _POSITIVE)
+_CUTTER_LIMITS |= dict.fromkeys(["diameter", "feed_per_tooth", "axial_depth", "radial_depth", "kt"], _POSITIVE)
 
 
 def loading_rules(spec: FixtureSpec) -> Iterator[Rule]:
@@ -75,6 +75,9 @@ def loading_rules(spec: FixtureSpec) -> Iterator[Rule]:
         if expression is not None:
             yield Rule(expression, test, f"{subject} must {demand}")
     for index, cut in enumerate(spec.cuts, 1):
+        if cut.cutter and cut.cutter.radial_depth:
+            message = f"the radial_depth of cut {index} must be at most the cutter's diameter"
+            yield Rule(cut.cutter.radial_depth, np.less_equal, message, (cut.cutter.diameter,))
         if cut.cutter and cut.cutter.axial_depth and (cut.depth or "thickness" in spec.part.model_fields_set):
             most = "the cut's depth" if cut.depth else "the part's thickness"
             message = f"the axial_depth of cut {index} must be at most {most}"

@@ -25,7 +25,7 @@ def strain_factors(spec: FixtureSpec) -> set[str]:
 def nominal_strain(spec: FixtureSpec, values: Values, loading: Loading) -> np.ndarray:
     """The largest mean pressure under a clamp or on the widest cutting front, over the modulus: (layouts,)."""
     front = np.float64(LEAST_WIDTH)
-    for (x0, y0), (x1, y1) in (cut.front for cut in spec.cuts):
+    for (x0, y0), (x1, y1) in (cut.front for cut in spec.cuts if cut.front):
         front = np.maximum(front, np.hypot(x1(values) - x0(values), y1(values) - y0(values)))
     with np.errstate(all="ignore"):
         if spec.dimension == 3:
