@@ -12,7 +12,7 @@ from scipy.spatial import ConvexHull
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.wording import without_round_off
-from surrofem.fem.machining.states import Front
+from surrofem.fem.machining.fronts import Front
 from surrofem.fem.solution import Layout
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline

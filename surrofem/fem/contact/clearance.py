@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from surrofem.fem.contact.problems import BARRED, CONTACTS, KINDS, OK
+from surrofem.fem.mesh.segments import distances, encloses
 from surrofem.fem.spec.cuts import Zone
 from surrofem.fem.spec.geometry import Geometry
 
@@ -27,6 +28,21 @@ class Barriers:
         for contact, code, low, high in self._stretches:
             reach = (high - low + width[:, contact]) / 2 - self._slack
             problem[(np.abs(at[:, contact] - (low + high) / 2) < reach) & (problem == OK)] = code
+
+
+def in_zone(zone: Zone, points: np.ndarray, top: float) -> np.ndarray:
+    """Which pads of a solid have one of their points, (..., points, 3), in a zone."""
+    corners, plan = np.array(zone.outline), points[..., :2]
+    above = points[..., 2] > max(top - zone.depth, zone.floor + 1e-9 * zone.margin) - zone.below
+    close = above & (
+        np.abs(plan - (corners.max(axis=0) + corners.min(axis=0)) / 2) <= np.ptp(corners, axis=0) / 2 + zone.margin
+    ).all(axis=-1)
+    some, inside = plan[close], np.zeros(close.shape, dtype=bool)
+    found = encloses(corners, some)
+    for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+        found |= distances(some, start, end) < zone.margin
+    inside[close] = found
+    return inside.any(axis=-1)
 
 
 def _covered(zone: Zone, edge: np.ndarray, tolerance: float) -> Iterator[tuple[float, float]]:

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from surrofem.fem.contact.clearance import in_zone
 from surrofem.fem.contact.patches import RIM, Skin, spread
 from surrofem.fem.contact.problems import BARRED, CONTACTS, KINDS, OK, OVERLAP
 from surrofem.fem.mesh.mesh import Mesh
-from surrofem.fem.mesh.segments import distances, encloses
 from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.geometry import Geometry
 
@@ -97,10 +97,7 @@ class Faces:
         rims = self.rims(patches, np.maximum(size - 2 * slack, 0))
         points = np.concatenate([centre, rims, (centre + rims) / 2], axis=2)
         for number, zone in enumerate(self._zones, len(self.round)):
-            corners, plan = np.array(zone.outline), points[..., :2]
-            near = distances(plan[..., None, :], corners, np.roll(corners, -1, axis=0)).min(axis=-1) < zone.margin
-            above = points[..., 2] > self._mesh.nodes[:, 2].max() - zone.depth - zone.margin + slack
-            inside = ((near | encloses(corners, plan)) & above).any(axis=2)
+            inside = in_zone(zone, points, self._mesh.nodes[:, 2].max() + slack)
             barred = inside.any(axis=1) & (patches.problem == OK)
             patches.problem[barred] = BARRED + KINDS * (inside[barred].argmax(axis=1) + CONTACTS * number)
 

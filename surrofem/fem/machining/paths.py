@@ -59,7 +59,7 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
     if np.quantile(misfits, 0.75) > 1:
         raise InputError(
             f"{key}: the cells are too large to follow the wall or floor that the tool leaves, so its stiffness would "
-            "be wrong; give a finer mesh or one with faces there, or draw the part as finished and set finishing = true."
+            "be wrong; give a finer mesh or one with faces there, or draw the finished part and set finishing = true."
         )
 
 

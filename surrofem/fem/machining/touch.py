@@ -53,8 +53,7 @@ class Surface:
         tangents = self._element.slopes(self._element.places.mean(axis=0)[None]) @ self._points
         normals = np.cross(tangents[:, 0], tangents[:, 1]) if mesh.dimension == 3 else tangents[:, 0, ::-1] * [1, -1]
         self._outward = normals / np.linalg.norm(normals, axis=1, keepdims=True) * np.where(alive[exposed, :1], 1, -1)
-        self._cut = cells[:, 1] >= 0
-        self._rough = 2 * np.linalg.norm(np.diff(mesh.centres[cells], axis=1)[:, 0], axis=1) * self._cut
+        self._rough = 2 * np.linalg.norm(np.diff(mesh.centres[cells], axis=1)[:, 0], axis=1) * (cells[:, 1] >= 0)
 
     def wall(self, tip: np.ndarray, forward: np.ndarray, inward: np.ndarray) -> Touch | None:
         """The strip of wall on the `inward` side of the tool, from its tip upward."""
@@ -122,9 +121,9 @@ class Surface:
         aside = misses - np.outer(gaps, inward)
         # A stepped or curved surface is nearest along its own normal.
         lean = np.linalg.norm(aside[:, :2] if upright else aside, axis=1) - np.abs(gaps) / 2
-        touching = (
-            (gaps <= play[facets]) & (gaps >= -reach[facets]) & (lean <= _PLAY * self._diameter + play[facets] / 4)
-        )
+        flush = (np.abs(gaps) < _PLAY * self._diameter) & (self._outward[facets] @ inward < -0.9999)
+        touching = (gaps <= play[facets]) & (gaps >= -reach[facets])
+        touching &= lean <= _PLAY * self._diameter + self._rough[facets] / 4 * ~flush
         return Spots(self._facets[facets], weights[best], points[best], gaps).only(touching)
 
     def _within(self, places: np.ndarray, metric: np.ndarray) -> np.ndarray:

@@ -81,6 +81,7 @@ def offset_path(loop: Sequence[Sequence[float]], offset: float, outside: bool) -
                 return np.zeros((0, 2)), wall
             if abs(sine := (first.conjugate() * second).imag) > 0.1 * abs(first * second):
                 joined.append(path[here] + first * (gap.conjugate() * second).imag / sine)
+    joined = joined if joined[-1] == path[kept[-1]] else [joined[-1], *joined[:-1]]  # start in the first corner
     closed = np.array([*joined, joined[0]])
     return simplified(np.column_stack([closed.real, closed.imag]), 1e-6 * abs(offset)), wall
 

@@ -1,0 +1,146 @@
+"""Cuts that follow a tool's path."""
+
+import numpy as np
+import pytest
+
+from surrofem.core.errors import InputError
+from surrofem.fem.spec.paths import offset_path
+from tests.fem.solids import SOLID_ELEMENTS, solid, solved
+from tests.fem.studies import simulator
+from tests.fem.test_calculix import assert_agrees, needs_calculix
+
+FORCE = [20, 50, -10]
+WALL = {"pockets": [{"outline": [[-1, 28], [61, 28], [61, 38], [-1, 38]], "floor": 8}]}  # 2 thick and 12 high
+PASS = {"path": [[6, 34], [54, 34]], "diameter": 8, "depth": 12, "steps": 4, "force": FORCE}
+LOW = {"C": {"at": [0, 14, 8], "size": [8, 6]}, "side": {"at": [30, 40, 3], "size": [8, 4], "force": 500}}
+
+
+def walled(element="hex20", **cut):
+    return solid(element, PASS | cut, part=WALL, **LOW)
+
+
+def model_of(study):
+    return simulator(study).layout({}).model
+
+
+def fronts(model):
+    return [state.front for state in model.states[1:]]
+
+
+@needs_calculix
+@pytest.mark.parametrize("element", SOLID_ELEMENTS)
+def test_a_thin_walls_error_along_a_finishing_pass_agrees_with_calculix(element, tmp_path):
+    study = walled(element)
+    theirs, ours = assert_agrees(simulator(study), {}, tmp_path), solved(study)
+    model = ours.layout.model
+    assert model.machining.stages == 1 and len(model.states) == 6
+    for front, moved, error in zip(fronts(model), theirs.displacements[1:], ours.surface[1:], strict=True):
+        assert np.abs(front.gauges @ moved[front.nodes] @ front.across).max() == pytest.approx(abs(error), rel=1e-4)
+
+
+@pytest.mark.parametrize("element", SOLID_ELEMENTS)
+def test_the_force_and_the_gauges_are_on_the_wall_whatever_the_mesh(element):
+    model = model_of(walled(element))
+    for front, x in zip(fronts(model), [6, 18, 30, 42, 54], strict=True):
+        places = model.mesh.nodes[front.nodes]
+        assert front.loads[:3].sum(axis=1) == pytest.approx(np.eye(3))
+        assert front.loads[1, :, 1] @ places == pytest.approx([x, 38, 14])
+        assert front.gauges @ places == pytest.approx(np.array([[x, 38, z] for z in (20, 17, 14, 11, 8)]))
+        assert np.cross(places, front.loads[3]).sum(axis=0)[2] == pytest.approx(1)
+
+
+def test_a_path_round_a_pocket_turns_its_force_and_keeps_out_of_the_corners():
+    pocket = {"outline": [[32, 8], [56, 8], [56, 32], [32, 32]], "floor": 8}
+    cut = {"along": "pocket 1", "diameter": 8, "steps": 8, "force": FORCE}
+    model = model_of(solid(cut=cut, part={"pockets": [pocket]}))
+    path = model.geometry.cuts[0]
+    assert np.array(path.points) == pytest.approx(
+        np.array([[36, 12], [52, 12], [52, 28], [36, 28], [36, 12]]) @ np.eye(2, 3) + [0, 0, 8]
+    )
+    for front, into in zip(fronts(model)[1::2], [[0, -1], [1, 0], [0, 1], [-1, 0]], strict=True):
+        assert front.loads[:2, :, :2].sum(axis=1) == pytest.approx(np.array([[-into[1], into[0]], into]))
+        assert front.points[0] == pytest.approx([44 + 12 * into[0], 20 + 12 * into[1], 20])
+
+
+@pytest.mark.parametrize("outside", [True, False])
+def test_an_offset_has_the_length_that_steiner_gives(outside):
+    link = [(0, -10), (60, -10, 10), (60, 10), (0, 10, 10)]
+    points, wall = offset_path(link, 4, outside)
+    assert np.linalg.norm(np.diff(points, axis=0), axis=1).sum() == pytest.approx(
+        120 + 2 * np.pi * (10 + 4 * wall), 1e-4
+    )
+    assert wall == (1 if outside else -1)
+
+
+def test_a_straight_path_agrees_with_the_same_cut_as_a_front():
+    mesh = {"element": "hex20", "x": list(range(0, 61, 10)), "y": [0, 14, 28, 36, 38, 40], "z": [0, 8, 14, 20]}
+    part = {"pockets": [{"outline": [[0, 28], [60, 28], [60, 36], [0, 36]], "floor": 8}]}
+    front = {"front": [[0, 38], [0, 40]], "feed": [60, 0], "depth": 12, "steps": 6, "force": [20, -50, 0]}
+    path = {"path": [[0, 42], [60, 42]], "diameter": 8, "depth": 12, "steps": 6, "force": [20, 50, 0]}
+    one, other = (solved(solid(cut=cut, part=part, mesh=mesh, **LOW)) for cut in (front, path))
+    assert (one.layout.model.machining.uncut == other.layout.model.machining.uncut).all()
+    assert other.surface[2:6] == pytest.approx(one.surface[2:6], rel=0.05)
+
+
+def test_a_slot_needs_its_wall_named_and_removes_what_it_sweeps():
+    cut = {"path": [[44, -6, 14], [44, 46, 14]], "diameter": 8, "steps": 4, "force": FORCE}
+    with pytest.raises(InputError, match="a wall on both sides"):
+        model_of(solid(cut=cut))
+    model = model_of(solid(cut=cut | {"wall": "right"}))
+    assert model.mesh.volumes[~model.machining.uncut].sum() == pytest.approx(8 * 6 * 40)
+    assert {front.points[0, 0].round(9) for front in fronts(model)} == {48}
+
+
+def test_a_floor_is_read_along_z():
+    model = model_of(solid(cut=PASS | {"path": [[42, 10], [42, 30]], "depth": 1e-9, "finishing": True}))
+    for front, y in zip(fronts(model), [10, 15, 20, 25, 30], strict=True):
+        assert front.across == pytest.approx([0, 0, 1])
+        assert front.loads[2, :, 2] @ model.mesh.nodes[front.nodes] == pytest.approx([42, y, 20])
+
+
+def test_a_slanted_slot_through_tetrahedra_leaves_no_spikes():
+    cut = {"path": [[38, -8, 12], [50, 48, 12]], "diameter": 14, "steps": 6, "force": FORCE, "wall": "left"}
+    errors = [
+        solved(solid(element, cut, mesh={"element": element, "size": 5})).responses["max_deformation_um"]
+        for element in SOLID_ELEMENTS
+    ]
+    assert errors[1] == pytest.approx(errors[0], rel=0.15)
+
+
+def test_pads_keep_clear_of_the_tool_but_may_lie_under_it():
+    assert simulator(walled()).solve({}).reason == ""
+    assert "the path of the cutter in cut 1" in simulator(walled(clearance=7)).solve({}).reason
+
+
+def test_cutting_data_give_the_forces_of_a_front_in_the_paths_own_axes():
+    cutter = {"diameter": 8, "teeth": 2, "feed_per_tooth": 0.05, "milling": "down", "kt": 800, "kr": 250, "angles": 4}
+    front = {"front": [[20, 38], [20, 40]], "feed": [20, 0], "depth": 12, "steps": 1, "cutter": cutter}
+    path = {"path": [[20, 42], [40, 42]], "depth": 12, "steps": 1, "cutter": cutter | {"radial_depth": 2}}
+    one, other = (simulator(solid(cut=cut, **LOW)).layout({}) for cut in (front, path))
+    for ours, theirs in zip(other.model.states[1:5], one.model.states[1:5], strict=True):
+        assert other.cut_force(ours)[:3] @ ours.front.frame == pytest.approx(one.cut_force(theirs)[:3])
+
+
+def test_a_table_of_points_in_inches(tmp_path):
+    (tmp_path / "path.csv").write_text("X (in);Y (in);Z (in)\n0,5;1,25;0,5\n2;1,25;0,5\n", encoding="utf-8")
+    cut = {"path": str(tmp_path / "path.csv"), "diameter": 12.5, "force": FORCE, "finishing": True, "wall": "left"}
+    points = model_of(solid(cut=cut, part=WALL, **LOW)).geometry.cuts[0].points
+    assert np.array(points) == pytest.approx(np.array([[12.7, 31.75, 12.7], [50.8, 31.75, 12.7]]))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"path": [[6, 60], [54, 60]]}, "touches no wall or floor"),
+        ({"path": [[6, 34], [6, 34]]}, "all the same"),
+        ({"path": [[6, 34, 8], [54, 34]]}, "must all be"),
+        ({"path": None, "along": "hole 1"}, "draws no hole 1"),
+        ({"path": None, "along": "pocket 1", "diameter": 11}, "does not fit"),
+        ({"path": [[6, 34.5], [54, 34.6]]}, "too large to follow"),
+        ({"diameter": None}, "diameter"),
+        ({"feed": [1, 0]}, "either front and feed"),
+    ],
+)
+def test_mistakes_are_named(changes, cause):
+    with pytest.raises(InputError, match=cause):
+        model_of(walled(**changes))
