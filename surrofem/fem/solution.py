@@ -155,6 +155,17 @@ class Solution:
         return np.where(sizes <= _TIE * self.responses["max_deformation_um"], 0.0, sizes)
 
     @property
+    def surface_errors(self) -> pd.DataFrame:
+        """On a solid, a row for each gauge of each state. A positive `error_um` leaves too much material."""
+        model, rows = self.layout.model, []
+        for state, moved in zip(model.states, () if self.gauges is None else self.gauges, strict=True):
+            if (front := state.front) is not None:
+                left = -np.sign((front.ends[1] - front.ends[0]) @ front.across[:2]) * moved
+                places = enumerate(model.mesh.nodes[front.surface_nodes].tolist())
+                rows += [(front.cut + 1, state.position, gauge, *place, left[gauge]) for gauge, place in places]
+        return pd.DataFrame(rows, columns=["cut", "position", "gauge", "x_mm", "y_mm", "z_mm", "error_um"])
+
+    @property
     def movements(self) -> list[str]:
         """A sentence for each contact that opens, and for each that slides."""
 

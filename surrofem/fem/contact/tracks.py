@@ -117,7 +117,7 @@ def _unrolled(mesh: Mesh, facets: np.ndarray, circle: np.ndarray) -> tuple[np.nd
 
 def _locate_arc(mesh: Mesh, contact: ContactEdge) -> tuple[np.ndarray, np.ndarray]:
     """The inward normal at the angle 0, and the boundary facets on a contact's circle."""
-    x, y, radius = contact.circle or ()
+    x, y, radius = np.array(contact.circle)
     points = (mesh.nodes[mesh.facets[mesh.boundary]] - [x, y]) @ [1, 1j]
     on_circle = (np.abs(np.abs(points) - radius) <= mesh.tolerance + 1e-3 * radius).all(axis=1)
     facets, middles = mesh.boundary[on_circle], points[on_circle][:, [0, -1]].mean(axis=1)

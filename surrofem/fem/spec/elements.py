@@ -43,7 +43,9 @@ def as_pads(
             pads.append(_on_circle(one))
             continue
         changes = _flat(one) if one.kind == "flat" else _round(one, locators)
-        shared = vars(one) | {"owner": one.name} | ({"stiffness": None} if isinstance(one, ClampSpec) else {})
+        shared: dict[str, Any] = (
+            vars(one) | {"owner": one.name} | ({"stiffness": None} if isinstance(one, ClampSpec) else {})
+        )
         pads += [
             Cell.model_construct(**shared | change | {"name": f"{one.name} ({number})"})
             for number, change in enumerate(changes, 1)
