@@ -10,13 +10,16 @@ import pandas as pd
 
 from surrofem.core.wording import number, without_round_off
 from surrofem.fem.contact.margins import holds, margins
+from surrofem.fem.machining.fronts import Front
 from surrofem.fem.machining.states import State
 from surrofem.fem.model import Model
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.loading import Loading
+from surrofem.fem.spec.paths import ToolPath
 
 _TIE = 1e-8  # of the largest force
 _MOST_NAMED = 6
+_CORNER = np.cos(np.radians(40))
 ALL_STUCK = "The forces and the deformation are those of contacts that stick fast, and so not physical."
 
 
@@ -35,6 +38,16 @@ class Layout:
         if state.front is not None:
             loads[: self.loading.cut_force.shape[2]] = self.loading.cut_force[0, state.case]
         return loads
+
+    def force_on_part(self, state: State) -> np.ndarray:
+        """The cutter's force along x, y and z in N. On a tool path, `cut_force` turns with the feed."""
+        force = self.cut_force(state)[:-1]
+        return force if state.front is None else force @ state.front.frame
+
+    def towards_cutter(self, front: Front) -> int:
+        """The sign of a front's `across`. A tool path's wall or floor is always read towards the tool."""
+        on_path = isinstance(self.model.geometry.cuts[front.cut], ToolPath)
+        return 1 if on_path or (front.ends[1] - front.ends[0]) @ front.across[:2] >= 0 else -1
 
 
 class Margin(NamedTuple):
@@ -156,14 +169,21 @@ class Solution:
 
     @property
     def surface_errors(self) -> pd.DataFrame:
-        """On a solid, a row for each gauge of each state. A positive `error_um` leaves too much material."""
-        model, rows = self.layout.model, []
-        for state, moved in zip(model.states, () if self.gauges is None else self.gauges, strict=True):
-            if (front := state.front) is not None:
-                left = -np.sign((front.ends[1] - front.ends[0]) @ front.across[:2]) * moved
-                places = enumerate(model.mesh.nodes[front.surface_nodes].tolist())
-                rows += [(front.cut + 1, state.position, gauge, *place, left[gauge]) for gauge, place in places]
-        return pd.DataFrame(rows, columns=["cut", "position", "gauge", "x_mm", "y_mm", "z_mm", "error_um"])
+        """On a solid, a row for each gauge of each state. A positive `error_um` leaves too much material.
+
+        A `stretch` is a run of positions on one smooth wall or floor.
+        """
+        rows, stretch, last = [], 0, None
+        for state, moved in zip(self.layout.model.states, () if self.gauges is None else self.gauges, strict=False):
+            if (front := state.front) is None or not front.gauges.any():
+                continue
+            step = np.linalg.norm(front.points[0] - last.points[0]) if last else 0
+            cut = self.layout.model.geometry.cuts[front.cut]
+            skipped = isinstance(cut, ToolPath) and step > 2 * cut.travel[-1] / cut.steps
+            stretch += bool(not last or last.cut != front.cut or skipped or last.across @ front.across < _CORNER)
+            left, last = -self.layout.towards_cutter(front) * moved, front
+            rows += [(stretch, state.position, at, *place, left[at]) for at, place in enumerate(front.points.tolist())]
+        return pd.DataFrame(rows, columns=["stretch", "position", "gauge", "x_mm", "y_mm", "z_mm", "error_um"])
 
     @property
     def movements(self) -> list[str]:

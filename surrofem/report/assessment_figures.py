@@ -65,9 +65,9 @@ def stress_figure(solution: Solution, assessment: Assessment) -> Figure:
         pressure = assessment.pressures[seat.name]
         draw_seat(drawing, seat, quantity(pressure, "MPa", 3) if np.isfinite(pressure) else "")
     if state.front is not None and isinstance(drawing, SolidDrawing):
-        draw_front(drawing, mesh.nodes, state.front, layout.cut_force(state)[:3], GREEN)
+        draw_front(drawing, state.front, layout.force_on_part(state), GREEN)
     elif state.front is not None:
-        draw_cutter(drawing, state.front.ends, layout.cut_force(state)[:2], GREEN)
+        draw_cutter(drawing, state.front.ends, layout.force_on_part(state), GREEN)
     draw_peak(drawing, np.array(stress.place))
     averaged = f", averaged over {quantity(stress.length_mm, 'mm', 3)}" if stress.length_mm else ""
     drawing.finish(f"{state.name.capitalize()}: up to {quantity(stress.largest, 'MPa')}{averaged}", below=0.6)

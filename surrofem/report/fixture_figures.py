@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, PathPatch, Polygon, Rectangle
+from matplotlib.patches import Circle, Patch, PathPatch, Polygon, Rectangle
 from scipy.spatial import ConvexHull
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.wording import without_round_off
 from surrofem.fem.machining.fronts import Front
+from surrofem.fem.machining.paths import tips_of
 from surrofem.fem.solution import Layout
+from surrofem.fem.spec.paths import ToolPath
 from surrofem.report.drawing.scale_drawing import ScaleDrawing
 from surrofem.report.drawing.shapes import outline
 from surrofem.report.drawing.solid_drawing import SolidDrawing, box_corners
@@ -79,18 +81,21 @@ def _draw_solid(
     for seat in seats:
         drawing.contact(seat, "" if seat.force is None else quantity(seat.force, "N"))
     for index, loads in enumerate(cut_loads(layout)):
-        fronts = [state.front for state in layout.model.states if state.front and state.front.cut == index]
-        shown, force = fronts[len(fronts) * (index + 1) // (len(layout.spec.cuts) + 1)], peak_loads(loads)[0]
-        tail = draw_front(drawing, mesh.nodes, shown, force, GREEN)[0]
+        fronts, shown, force = _shown(layout, index, loads)
+        tail = draw_front(drawing, shown, force, GREEN)[0]
         away = -force[:2] / np.hypot(*force[:2]) if force[:2].any() else np.array([0.0, 1.0])
         drawing.label(_cut_label(layout, index, loads), tail, away, _CUTTER_TEXT)
-        path = np.array([_front_corners(mesh.nodes, front)[:2].mean(axis=0) for front in fronts])
+        if isinstance(cut := layout.model.geometry.cuts[index], ToolPath):
+            path = tips_of(mesh, cut)
+            _draw_tool(drawing, drawing.views[0](np.append(shown.ends[1], 0))[:2], cut)
+        else:
+            path = np.array([_front_corners(front)[:2].mean(axis=0) for front in fronts])
         path = path[np.append(True, np.diff(path, axis=0).any(axis=1))]
         for view in drawing.views:
             line = view(path)[:, :2]
             if np.ptp(line, axis=0).max() > drawing.point:
                 drawing.line(line, _CUTTER_TEXT, 0.9)
-                drawing.axes.annotate("", tuple(line[-1]), tuple(line[-2]), arrowprops=_PATH | {"shrinkB": 0})
+                _draw_arrowhead(drawing, line)
     entries += _draw_zones(drawing, layout)
     roaming = [seat for seat in seats if seat.name in ranges and np.ptp(ranges[seat.name], axis=0).any()]
     for seat, view in product(roaming, drawing.views[:3]):
@@ -110,10 +115,12 @@ def _draw_plane(
     whole = outline(mesh, np.ones_like(uncut))
     drawing.axes.add_patch(PathPatch(whole, facecolor=STEEL, edgecolor=GREY, linewidth=0.8))
     entries: list[tuple[object, str]] = []
+    if layout.spec.cuts:
+        entries.append((Line2D([], [], color=GREEN, linewidth=2.5), "Cutter"))
     if not uncut.all():
         drawing.axes.add_patch(PathPatch(outline(mesh, ~uncut), **_REMOVED))
         drawing.axes.add_patch(PathPatch(whole, fill=False, edgecolor=GREY, linewidth=0.8))
-        entries += [(Line2D([], [], color=GREEN, linewidth=2.5), "Cutter"), (Patch(**_REMOVED), "Removed")]
+        entries.append((Patch(**_REMOVED), "Removed"))
     drawing.axes.add_patch(PathPatch(outline(mesh, uncut), fill=False, edgecolor=INK, linewidth=1.1))
     for seat in seats:
         draw_contact(drawing, seat, "" if seat.force is None else quantity(seat.force, "N"))
@@ -153,38 +160,66 @@ def draw_cutter(
 
 
 def draw_front(
-    drawing: SolidDrawing, nodes: np.ndarray, front: Front, force: np.ndarray, colour: str
+    drawing: SolidDrawing, front: Front, force: np.ndarray, colour: str, moved: np.ndarray | None = None
 ) -> list[np.ndarray]:
-    """The cutting front of a solid and its force, in the views that show it. Returns the arrow's tail in each."""
-    corners = _front_corners(nodes, front)
+    """The cutting front of a solid and its force, in the views that show it. Returns the arrow's tail in each.
+
+    It follows the nodes, if they are `moved` by so many mm.
+    """
+    corners = _front_corners(front) + (0 if moved is None else moved[front.surface_nodes[[0, 0, -1, -1]]])
     views = drawing.showing(corners.mean(axis=0))
     for view in views:
         drawing.axes.add_patch(Polygon(view(corners)[:, :2], fc=f"{GREEN}90", ec=colour, lw=1.2, zorder=5))
     return [drawing.force(view, corners.mean(axis=0), force, colour, 1.7 * ARROW) for view in views]
 
 
-def _front_corners(nodes: np.ndarray, front: Front) -> np.ndarray:
-    """The two at the top first. They move with the front's line on the finished surface."""
-    top, bottom = nodes[front.surface_nodes[[0, -1]]]
+def _front_corners(front: Front) -> np.ndarray:
+    """The two at the top first."""
+    top, bottom = front.points[[0, -1]]
     span = np.append(front.ends[1] - front.ends[0], 0)
     return np.array([top, top + span, bottom + span, bottom])
+
+
+def _shown(layout: Layout, index: int, loads: np.ndarray) -> tuple[list[Front], Front, np.ndarray]:
+    """A cut's fronts, the one to draw, and the peak force as it would act there."""
+    fronts = [state.front for state in layout.model.states if state.front and state.front.cut == index]
+    shown = fronts[len(fronts) * (index + 1) // (len(layout.spec.cuts) + 1)]
+    return fronts, shown, peak_loads(loads)[0] @ shown.frame
+
+
+def _draw_tool(drawing: ScaleDrawing, centre: np.ndarray, path: ToolPath) -> None:
+    drawing.axes.add_patch(Circle(tuple(centre), path.diameter / 2, fc=f"{GREEN}30", ec=GREEN, lw=1, zorder=4))
+
+
+def _draw_arrowhead(drawing: ScaleDrawing, line: np.ndarray) -> None:
+    before = line[np.hypot(*(line - line[-1]).T) > drawing.point / 10][-1]
+    tail = line[-1] + 8 * drawing.point * (before - line[-1]) / np.hypot(*(before - line[-1]))
+    drawing.axes.annotate("", tuple(line[-1]), tuple(tail), arrowprops=_PATH | {"shrinkA": 0, "shrinkB": 0})
 
 
 def _cut_label(layout: Layout, index: int, loads: np.ndarray) -> str:
     force, torque = peak_loads(loads)
     name = "Cutter" if len(layout.spec.cuts) == 1 else f"Cut {index + 1}"
     name += ", at its peak" * bool(np.ptp(loads, axis=0).any())
+    if isinstance(layout.model.geometry.cuts[index], ToolPath):  # its components turn with the feed
+        return "\n".join([name, quantity(float(np.linalg.norm(force)), "N")])
     return "\n".join([name, f"({', '.join(map(number, force))}) N", *[quantity(torque, TORQUE)] * bool(torque)])
 
 
 def _draw_cut(drawing: ScaleDrawing, layout: Layout, index: int, loads: np.ndarray) -> None:
     """The cutter part of the way along its path with its largest loads, and an arrowhead where the path ends."""
     cuts, force = layout.model.geometry.cuts, peak_loads(loads)[0]
-    cut = cuts[index]
-    ends = cut.front_at(cut.steps * (index + 1) / (len(cuts) + 1))
+    if isinstance(cut := cuts[index], ToolPath):
+        _, shown, force = _shown(layout, index, loads)
+        ends, line = shown.ends[[0, 0]], np.array(cut.points)
+        _draw_tool(drawing, shown.ends[1], cut)
+        drawing.line(line, _CUTTER_TEXT, 0.9)
+        _draw_arrowhead(drawing, line)
+    else:
+        ends, last = cut.front_at(cut.steps * (index + 1) / (len(cuts) + 1)), cut.front_at(cut.steps)
+        drawing.axes.annotate("", tuple(last.mean(axis=0)), tuple(ends.mean(axis=0)), arrowprops=_PATH)
     tail, direction = draw_cutter(drawing, ends, force, GREEN)
     drawing.label(_cut_label(layout, index, loads), tail, -direction, _CUTTER_TEXT)
-    drawing.axes.annotate("", tuple(cut.front_at(cut.steps).mean(axis=0)), tuple(ends.mean(axis=0)), arrowprops=_PATH)
 
 
 def _draw_zones(drawing: ScaleDrawing, layout: Layout) -> Iterator[tuple[object, str]]:
@@ -203,8 +238,9 @@ def _draw_zones(drawing: ScaleDrawing, layout: Layout) -> Iterator[tuple[object,
         yield Patch(**_KEEP_OUT), "Keep-out zone"
     turn = np.linspace(0, 2 * np.pi, 72, endpoint=False)
     circle = np.column_stack([np.cos(turn), np.sin(turn)])
-    rooms = [zone for zone in zones[len(named) :] if zone.margin > 0]  # each is convex
-    for zone in rooms:
+    paths = [number for number, cut in enumerate(layout.model.geometry.cuts, 1) if isinstance(cut, ToolPath)]
+    rooms = [zone for zone in zones[len(named) :] if zone.margin > 0 and int(zone.name.split()[-1]) not in paths]
+    for zone in rooms:  # each is convex; a tool path shows its tool instead
         rim = (np.array(zone.outline)[:, None] + zone.margin * circle).reshape(-1, 2)
         drawing.axes.add_artist(Polygon(rim[ConvexHull(rim).vertices], zorder=2, **_CUTTER_ROOM))
         drawing.axes.update_datalim(np.clip(rim, low, high))

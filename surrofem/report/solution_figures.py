@@ -88,11 +88,11 @@ def draw_state(
         axes.add_artist(PathPatch(outline(mesh, live), fill=False, edgecolor="#97a2ad", linewidth=0.8, linestyle="--"))
         axes.add_artist(PathPatch(outline(mesh, live, moved), fill=False, edgecolor=INK, linewidth=0.7))
     if shown.front is not None and isinstance(drawing, SolidDrawing):
-        draw_front(drawing, moved, shown.front, layout.cut_force(shown)[:3], INK)
+        draw_front(drawing, shown.front, layout.force_on_part(shown), INK, moved - mesh.nodes)
     elif shown.front is not None:
-        ends = moved[[mesh.nearest_node(end) for end in shown.front.ends]]
+        ends = shown.front.ends + (moved - mesh.nodes)[[mesh.nearest_node(end) for end in shown.front.ends]]
         axes.plot(*ends.T, color="white", linewidth=4, solid_capstyle="butt", zorder=4)
-        draw_cutter(drawing, ends, layout.cut_force(shown)[:2], INK)
+        draw_cutter(drawing, ends, layout.force_on_part(shown), INK)
     draw_peak(drawing, moved[size.argmax()])
     return bands
 

@@ -46,9 +46,7 @@ def _bare_solid(path: Path) -> Mesh | None:
     simulator, factors = keys.get("simulator"), keys.get("factors", {})
     if not isinstance(simulator, dict) or not isinstance(factors, dict):
         return None
-    if isinstance(pads := simulator.get("locators"), list) and any(
-        isinstance(one, dict) and "edge" in one for one in pads
-    ):
+    if isinstance(pads := simulator.get("locators"), list) and any(map(_in_plane, pads)):
         return None
     space = Space({name: parse(Factor, factor, name) for name, factor in factors.items()})
     bare = {name: simulator[name] for name in ("kind", "part", "mesh") if name in simulator}
@@ -57,3 +55,8 @@ def _bare_solid(path: Path) -> Mesh | None:
         return None
     middle = space.from_unit(np.full((1, len(space)), 0.5))
     return build_mesh(geometry_at(with_cells(spec), {name: middle[name][0] for name in space}))
+
+
+def _in_plane(pad: Any) -> bool:
+    centre = pad.get("centre") if isinstance(pad, dict) else None
+    return (isinstance(pad, dict) and "edge" in pad) or (isinstance(centre, list) and len(centre) == 2)

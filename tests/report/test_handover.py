@@ -11,6 +11,7 @@ from surrofem.cli.studies import solve
 from surrofem.core.errors import InputError
 from surrofem.report.drawing.symbols import datum_of
 from surrofem.report.fixture.viewer import finished_surface
+from surrofem.study.layout import findings_of
 from surrofem.study.study import load
 
 TRAY = """
@@ -139,3 +140,63 @@ def test_the_faces_are_drawn_whatever_the_pads(pads, tmp_path, capsys, monkeypat
             solve("tray.toml")
         assert "[0, 0, -1]" in capsys.readouterr().out
     assert Path("tray-results/part.png").read_bytes().startswith(b"\x89PNG")
+
+
+LINK = """
+[simulator]
+kind = "fixture"
+locators = [
+  { name = "round", kind = "pin", centre = [0, 0, 5], length = 10, diameter = 10, clearance = 0.01 },
+  { name = "diamond", kind = "diamond pin", centre = [80, 0, 5], length = 10, diameter = 10, clearance = 0.01 },
+  { name = "parallel", kind = "flat", at = [40, 0, 0], size = [56, 20], friction = 0.2, cells = 6 },
+]
+clamps = [
+  { name = "S1", at = [20, 0, 10], size = [10, 10], force = 2000 },
+  { name = "S2", at = [60, 0, 10], size = [10, 10], force = 2000 },
+]
+cuts = [{ along = "outline", diameter = 10, depth = 6, steps = 30, force = [30, 80, -10] }]
+[simulator.part]
+outline = [[0, -15], [80, -15, 15], [95, 0, 15], [80, 15], [0, 15, 15], [-15, 0, 15]]
+holes = [{ centre = [0, 0], diameter = 10 }, { centre = [80, 0], diameter = 10 }]
+thickness = 10
+youngs_modulus = 71000
+poisson_ratio = 0.33
+residual_stress = { z = [0, 5, 10], xx = [20, -20, 20] }
+[simulator.mesh]
+size = 14
+"""
+PLATE = """
+[simulator]
+kind = "fixture"
+locators = [
+  { name = "jaw", kind = "flat", edge = [[0, 0], [100, 0]], at = 50, width = 60, friction = 0.3, cells = 4 },
+  { name = "round", kind = "pin", centre = [20, 20], diameter = 10, clearance = 0.1 },
+]
+clamps = [{ name = "S", edge = [[0, 40], [100, 40]], at = 50, width = 10, force = 2000 }]
+cuts = [{ path = [[105, 10], [105, 35]], diameter = 10, steps = 4, finishing = true, force = [30, 80] }]
+[simulator.part]
+outline = [[0, 0], [100, 0], [100, 40], [0, 40]]
+holes = [{ centre = [20, 20], diameter = 10 }]
+thickness = 10
+youngs_modulus = 71000
+poisson_ratio = 0.33
+[simulator.mesh]
+size = 10
+"""
+
+
+@pytest.mark.parametrize("text", [LINK, PLATE], ids=["solid", "plane"])
+def test_a_report_has_tool_paths_and_whole_elements(text, tmp_path, read):
+    (tmp_path / "study.toml").write_text(text)
+    study = load(tmp_path / "study.toml")
+    solution = study.solve()
+    assessment, layout = study.assess(solution, False), solution.layout
+    page = read(findings_of(study, solution, assessment))
+    assert "1, finishing\t10\t" in page
+    assert "round\tpin\t" in page
+    assert "round (1)" not in page
+    assert ("Flatness after release" in page) == ("residual stress" not in page) == (text == LINK)
+    if text == PLATE:  # the tool goes up the right-hand side, and pushes into it
+        assert layout.force_on_part(layout.model.states[1]) == pytest.approx([-80, 30])
+    else:
+        assert np.abs(finished_surface(solution)[1]).max() == pytest.approx(solution.responses["surface_error_um"])

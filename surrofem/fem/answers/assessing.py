@@ -18,7 +18,6 @@ from surrofem.fem.elastic.elasticity import facet_load
 from surrofem.fem.machining.residual import stress_at
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solver
-from surrofem.fem.spec.cuts import Cut
 
 _STRESSES_AT_ONCE = 2**21  # nodes times states
 _ESTIMATES = (mesh_error, step_error)
@@ -49,12 +48,9 @@ def _profile(solution: Solution) -> pd.DataFrame:
     model, rows = solution.layout.model, []
     for number, (state, moved) in enumerate(zip(model.states, solution.surface, strict=True)):
         if (front := state.front) is not None:
-            # A floor, or the wall of a path, is read towards the tool.
-            towards_cutter = -1 if (front.ends[1] - front.ends[0]) @ front.across[:2] < 0 else 1
-            towards_cutter = towards_cutter if isinstance(model.geometry.cuts[front.cut], Cut) else 1
             worst = 0 if solution.gauges is None else np.abs(solution.gauges[number, : len(front.points)]).argmax()
             place, along = front.points[worst], front.travel
-            rows.append((front.cut + 1, state.position, along, *place, -towards_cutter * moved))
+            rows.append((front.cut + 1, state.position, along, *place, -solution.layout.towards_cutter(front) * moved))
     axes = [f"{axis}_mm" for axis in "xyz"[: model.mesh.dimension]]
     table = pd.DataFrame(rows, columns=["cut", "position", "along_mm", *axes, "error_um"])
     if table.empty:

@@ -20,7 +20,7 @@ _MISFIT = 0.05, 0.25  # of its thickness, by which the cells may miss a slender 
 
 def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterator[tuple[np.ndarray, Front | None]]:
     """For each of the tool's positions, the cells that are left, and its front unless it is in the air."""
-    key, corners, travel = f"simulator.cuts[{number + 1}]", _corners(mesh, path), path.travel
+    key, corners, travel = f"simulator.cuts[{number + 1}]", tips_of(mesh, path), path.travel
     stations = np.linspace(0, travel[-1], path.steps + 1)
     tips = np.column_stack([np.interp(stations, travel, axis) for axis in corners.T])
     forwards = _forwards(corners, travel, stations)
@@ -63,7 +63,7 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
         )
 
 
-def _corners(mesh: Mesh, path: ToolPath) -> np.ndarray:
+def tips_of(mesh: Mesh, path: ToolPath) -> np.ndarray:
     """The path's points, (points, axes)."""
     corners, heights = np.array(path.points), mesh.nodes[:, -1]
     if corners.shape[1] == mesh.dimension:
@@ -83,7 +83,7 @@ def _forwards(corners: np.ndarray, travel: np.ndarray, stations: np.ndarray) -> 
 def _met_at(mesh: Mesh, path: ToolPath) -> np.ndarray:
     """How far the tool has travelled when it first holds each cell's centre; infinite if it never does."""
     met, radius = np.full(len(mesh.cells), np.inf), path.diameter / 2
-    for (start, end), (before, after) in zip(pairwise(_corners(mesh, path)), pairwise(path.travel), strict=True):
+    for (start, end), (before, after) in zip(pairwise(tips_of(mesh, path)), pairwise(path.travel), strict=True):
         offsets, move = mesh.centres - start, end - start
         square = max(move[:2] @ move[:2], 1e-18 * radius**2)
         middle = offsets[:, :2] @ move[:2] / square
