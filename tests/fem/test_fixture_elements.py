@@ -1,6 +1,7 @@
 """Gaps, pads on arcs, pins, V-blocks and flats, against statics and CalculiX."""
 
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -123,6 +124,22 @@ def test_a_solid_shaft_in_a_v_block_under_a_pad_on_its_curved_face():
     study = disc(centre=[0, 0, 5], length=10, friction=1e-3)
     study["clamps"] = [{"name": "screw", "at": [0, 20, 5], "size": [4, 6], "force": 1000}]
     np.testing.assert_allclose(solved(study).pad_normal.iloc[0, :4], 250 * np.sqrt(2), rtol=5e-3)
+
+
+@pytest.mark.parametrize("axis", ["x", "y"])
+def test_a_shaft_from_cad_lies_in_a_v_block(axis, tmp_path):
+    pytest.importorskip("gmsh")
+    along = 40 * np.eye(3)["xy".index(axis)]
+    script = f"gmsh.model.occ.addCylinder(0, 0, 0, *{along.tolist()}, 15); gmsh.model.occ.synchronize()"
+    script = f"import gmsh; gmsh.initialize(); {script}; gmsh.write('shaft.step')"
+    measure_command([sys.executable, "-c", script], folder=tmp_path)
+    study = disc(centre=(along / 2).tolist(), diameter=30, length=30, axis=axis, friction=0.01)
+    study["part"] = {"file": str(tmp_path / "shaft.step")} | STEEL
+    study["mesh"] = {"size": 10}
+    study["clamps"] = [{"name": "strap", "at": [*(along[:2] / 2).tolist(), 15], "diameter": 5, "force": 1000}]
+    solution = solved(study)
+    assert solution.holds
+    np.testing.assert_allclose(solution.pad_normal.iloc[0, :4], 250 * np.sqrt(2), rtol=0.02)
 
 
 @pytest.mark.parametrize("source", ["table", "back-substitution"])
