@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from surrofem.core.errors import InputError
+from surrofem.core.factors import Space
+from surrofem.fem.defaults import settled_simulator
 from surrofem.fem.spec.paths import offset_path
 from tests.fem.solids import SOLID_ELEMENTS, solid, solved
-from tests.fem.studies import simulator
-from tests.fem.test_calculix import assert_agrees, needs_calculix
+from tests.fem.studies import block, simulator
+from tests.fem.test_calculix import assert_agrees, needs_calculix, run_calculix
 
 FORCE = [20, 50, -10]
 WALL = {"pockets": [{"outline": [[-1, 28], [61, 28], [61, 38], [-1, 38]], "floor": 8}]}  # 2 thick and 12 high
@@ -91,6 +93,16 @@ def test_a_slot_needs_its_wall_named_and_removes_what_it_sweeps():
     assert {front.points[0, 0].round(9) for front in fronts(model)} == {48}
 
 
+def test_a_pocket_is_cleared_in_passes_and_a_thin_skin_is_taken_off_a_wall():
+    plan = [[42, 12], [42, 28], [47, 28], [47, 12], [52, 12], [52, 28]]
+    cut = {"path": [[42, 12, 25], *([*at, 10] for at in plan)], "diameter": 8, "steps": 16, "force": FORCE}
+    model = model_of(solid(cut=cut))
+    assert model.mesh.volumes[~model.machining.uncut].sum() == pytest.approx(18 * 24 * 10)
+    assert any(front.across[2] == 1 for front in fronts(model))
+    skimmed = model_of(walled(path=[[6, 34.2], [54, 34.2]]))
+    assert [front.points[0, 1] for front in fronts(skimmed)] == pytest.approx([38.2] * 5)
+
+
 def test_a_floor_is_read_along_z():
     model = model_of(solid(cut=PASS | {"path": [[42, 10], [42, 30]], "depth": 1e-9, "finishing": True}))
     for front, y in zip(fronts(model), [10, 15, 20, 25, 30], strict=True):
@@ -144,3 +156,80 @@ def test_a_table_of_points_in_inches(tmp_path):
 def test_mistakes_are_named(changes, cause):
     with pytest.raises(InputError, match=cause):
         model_of(walled(**changes))
+
+
+def test_a_wall_bends_as_a_cantilever_plate():
+    """By reciprocity, the tip's deflection summed along a long wall is that of a strip under the whole force."""
+    mesh = {"element": "hex20", "x": list(range(0, 61, 6)), "y": [0, 14, 28, 39, 40], "z": [0, 8, 10, 14, 20]}
+    part = {"pockets": [{"outline": [[0, 28], [60, 28], [60, 39], [0, 39]], "floor": 8}]}
+    cut = PASS | {"path": [[30, 35], [31, 35]], "steps": 1, "force": [0, 10, 0]}
+    solution = solved(solid(cut=cut, part=part, mesh=mesh, **LOW))
+    nodes, moved = solution.layout.model.mesh.nodes, (solution.displacements[1] - solution.displacements[0])[:, 1]
+    lines = [np.flatnonzero((nodes[:, 1] == 40) & (nodes[:, 2] == z)) for z in (20, 8)]
+    top, root = (np.trapezoid(moved[line][np.argsort(nodes[line, 0])], dx=3) for line in lines)
+    rigidity = 70000 / 12 / (1 - 0.3**2)
+    assert top - root == pytest.approx(1000 * 10 * 12**3 / 8 / rigidity, rel=0.2)
+
+
+def plate(angle, **cut):
+    """A plate with a round end, turned about the origin."""
+    cos, sin = np.cos(angle), np.sin(angle)
+
+    def turned(points):
+        return [[x * cos - y * sin, x * sin + y * cos, *rest] for x, y, *rest in points]
+
+    study = block(
+        mesh={"element": "tri6", "size": 6}, part={"outline": turned([[0, 0], [100, 0, 20], [100, 40], [0, 40]])}
+    )
+    study["clamps"] = [study["clamps"][1] | {"at": 45, "force": 2000}]
+    for contact in (*study["locators"], *study["clamps"]):
+        contact["edge"] = turned(contact["edge"])
+    path = turned([[70, 45], [100, 45]])
+    return study | {"cuts": [{"path": path, "diameter": 10, "force": [-30, 100], **cut}]}
+
+
+def test_turning_a_plane_part_turns_nothing_else():
+    one, other = (solved(plate(angle, steps=5)) for angle in (0, 2.1))
+    assert other.surface == pytest.approx(one.surface, rel=0.01)
+    assert other.normal.to_numpy() == pytest.approx(one.normal.to_numpy(), abs=1e-6)
+    # Moments about the foot of A, and forces along x: the wall is on the feed's right.
+    assert one.normal.iloc[1, 1] == pytest.approx((2000 * 30 + 100 * 55 - 30 * 40 + 30 * 20) / 70)
+
+
+def test_open_steps_are_chosen_and_judged():
+    settled = settled_simulator(simulator(plate(0)).spec, Space({}))
+    found = settled.assess(settled.solve({}))
+    assert found.step_error.relative < 0.02
+    assert found.profile["along_mm"].to_numpy() == pytest.approx(np.linspace(0, 30, len(found.profile)))
+    assert found.profile["error_um"][0] > 0  # the wall gives way, so too much is left
+
+
+@needs_calculix
+def test_a_link_on_two_pins_is_milled_round_its_outline(tmp_path):
+    pin = {"diameter": 8, "length": 4, "clearance": 0}
+    rests = {"A1": [14, -5], "A2": [14, 5], "A3": [46, 0]}
+    study = {
+        "kind": "fixture",
+        "part": {
+            "outline": [[0, -12], [60, -12, 12], [60, 12], [0, 12, 12]],
+            "holes": [{"centre": [x, 0], "diameter": 8} for x in (0, 60)],
+            "thickness": 8,
+            "youngs_modulus": 70000,
+            "poisson_ratio": 0.3,
+        },
+        "mesh": {"size": 12},
+        "locators": [
+            *({"name": name, "at": [*at, 0], "diameter": 5} for name, at in rests.items()),
+            {"name": "round", "kind": "pin", "centre": [0, 0, 4], **pin},
+            {"name": "diamond", "kind": "diamond pin", "centre": [60, 0, 4], "angle": 90, **pin},
+        ],
+        "clamps": [{"name": f"S{x}", "at": [x, 0, 8], "size": [6, 8], "force": 1500} for x in (18, 42)],
+        "cuts": [{"along": "outline", "diameter": 10, "steps": 12, "force": [40, 80, -10]}],
+    }
+    solution = solved(study)
+    assert solution.holds and len(solution.surface) == 14
+    for front in fronts(solution.layout.model):
+        arms = front.points[:, :2] - np.column_stack([front.points[:, 0].clip(0, 60), np.zeros(5)])
+        assert arms / 12 == pytest.approx(np.tile(front.across[:2], (5, 1)), abs=0.02)
+    theirs = run_calculix(solution.layout, tmp_path)[0].responses
+    assert theirs["surface_error_um"] == pytest.approx(solution.responses["surface_error_um"], rel=1e-4)

@@ -128,7 +128,7 @@ def _removal(
 
 def _misfit(mesh: Mesh, surface: Surface, touch: Touch) -> float:
     """By how much the cells miss the tool, as a share of what they may."""
-    if (gap := abs(float(touch.loaded.gaps.mean()))) <= mesh.tolerance:
+    if (gap := float(min(abs(touch.loaded.gaps.mean()), abs(touch.gauges.gaps.mean())))) <= mesh.tolerance:
         return 0.0
     thickness = surface.thickness(touch)
     return gap / thickness / _MISFIT[thickness > _SLENDER * mesh.extent]

@@ -39,7 +39,7 @@ class Touch(NamedTuple):
 
 
 class Surface:
-    """The boundary of the `live` cells. Where cells have gone, it may miss the tool by a cell's size."""
+    """The boundary of the `live` cells. Where cells have gone, it may miss the tool by about half of one."""
 
     def __init__(self, mesh: Mesh, live: np.ndarray, diameter: float) -> None:
         self._element, self._diameter = mesh.element.facet, diameter
@@ -53,7 +53,11 @@ class Surface:
         tangents = self._element.slopes(self._element.places.mean(axis=0)[None]) @ self._points
         normals = np.cross(tangents[:, 0], tangents[:, 1]) if mesh.dimension == 3 else tangents[:, 0, ::-1] * [1, -1]
         self._outward = normals / np.linalg.norm(normals, axis=1, keepdims=True) * np.where(alive[exposed, :1], 1, -1)
-        self._rough = 2 * np.linalg.norm(np.diff(mesh.centres[cells], axis=1)[:, 0], axis=1) * (cells[:, 1] >= 0)
+        # The centre of a cell that has gone was within the tool, which bounds how far its facets are from it.
+        gone = np.where(alive[exposed, 0], cells[:, 1], cells[:, 0])
+        arms = (mesh.centres[gone, None] - self._points) * (gone >= 0)[:, None, None]
+        self._rough = np.linalg.norm(arms, axis=2).max(axis=1) * (1 + mesh.element.simplex)
+        self._behind = (arms @ self._outward[:, :, None]).max(axis=(1, 2))
 
     def wall(self, tip: np.ndarray, forward: np.ndarray, inward: np.ndarray) -> Touch | None:
         """The strip of wall on the `inward` side of the tool, from its tip upward."""
@@ -94,7 +98,8 @@ class Surface:
 
     def _nearest(self, targets: np.ndarray, inward: np.ndarray, upright: bool = False) -> Spots:
         """The nearest place that faces the tool, for each of the targets that touches. `upright` ignores heights."""
-        element, play = self._element, _PLAY * self._diameter + self._rough
+        element, square = self._element, self._outward @ inward < -0.9999
+        play = _PLAY * self._diameter + np.where(square, self._behind, self._rough)
         reach = np.maximum(play, self._diameter / 2)
         near = (self._low - reach[:, None] <= targets.max(axis=0)) & (
             self._high + reach[:, None] >= targets.min(axis=0)
@@ -121,9 +126,9 @@ class Surface:
         aside = misses - np.outer(gaps, inward)
         # A stepped or curved surface is nearest along its own normal.
         lean = np.linalg.norm(aside[:, :2] if upright else aside, axis=1) - np.abs(gaps) / 2
-        flush = (np.abs(gaps) < _PLAY * self._diameter) & (self._outward[facets] @ inward < -0.9999)
+        flush = (np.abs(gaps) < _PLAY * self._diameter) & square[facets]
         touching = (gaps <= play[facets]) & (gaps >= -reach[facets])
-        touching &= lean <= _PLAY * self._diameter + self._rough[facets] / 4 * ~flush
+        touching &= lean <= _PLAY * self._diameter + self._rough[facets] / 2 * ~flush
         return Spots(self._facets[facets], weights[best], points[best], gaps).only(touching)
 
     def _within(self, places: np.ndarray, metric: np.ndarray) -> np.ndarray:

@@ -40,6 +40,7 @@ class ToolPath:
         for ends in map(np.array, pairwise([] if self.finishing else [point[:2] for point in self.points])):
             run = np.abs(ends[1] - ends[0])
             if run.max() > self.diameter / 2 and run.min() < 1e-9 * run.max():
+                ends = ends + np.outer([-1, 1], ends[1] - ends[0]) / run.max() * self.diameter / 2
                 flanks += [ends + side * self.diameter / 2 * np.eye(2)[run.argmin()] for side in (-1, 1)]
         return flanks
 
