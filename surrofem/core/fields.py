@@ -37,26 +37,38 @@ class FieldLayout:
 
     `masks` says which entries of a field are live; a mask has the field's shape without the run axis, and
     without the component axis of a vector field. `mesh` holds arrays that place the entries in space.
+
+    An outside solver's fields each have their own entry in `meshes`, with `nodes`, their `numbers`, and `cells_TYPE`
+    by meshio's names. `axes` has the values along the first axis of each field that has steps.
     """
 
     reductions: Mapping[str, Reduction] = field(default_factory=dict)
     masks: Mapping[str, np.ndarray] = field(default_factory=dict)
     mesh: Mapping[str, np.ndarray] = field(default_factory=dict)
+    meshes: Mapping[str, Mapping[str, np.ndarray]] = field(default_factory=dict)
+    axes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def to_arrays(self) -> dict[str, Any]:
         reductions = json.dumps({name: astuple(reduction) for name, reduction in self.reductions.items()})
         arrays = {f"mask_{name}": mask for name, mask in self.masks.items()}
         arrays |= {f"mesh_{name}": array for name, array in self.mesh.items()}
+        arrays |= {f"axis_{name}": axis for name, axis in self.axes.items()}
+        arrays |= {f"on_{name}.{key}": array for name, mesh in self.meshes.items() for key, array in mesh.items()}
         return arrays | {"reductions": np.array(reductions)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         reductions = {name: Reduction(*parts) for name, parts in json.loads(arrays["reductions"].item()).items()}
-        masks, mesh = (
+        masks, mesh, axes, placed = (
             {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
-            for prefix in ("mask_", "mesh_")
+            for prefix in ("mask_", "mesh_", "axis_", "on_")
         )
-        return cls(reductions, masks, mesh)
+        meshes: dict[str, dict[str, np.ndarray]] = {}
+        for key, array in placed.items():
+            name, _, part = key.rpartition(".")
+            meshes.setdefault(name, {})[part] = array
+        return cls(reductions, masks, mesh, meshes, axes)
 
 
 def place_padded(whole: np.ndarray, rows: Sequence[int] | np.ndarray, values: np.ndarray) -> None:
