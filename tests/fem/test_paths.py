@@ -103,6 +103,15 @@ def test_a_pocket_is_cleared_in_passes_and_a_thin_skin_is_taken_off_a_wall():
     assert [front.points[0, 1] for front in fronts(skimmed)] == pytest.approx([38.2] * 5)
 
 
+@pytest.mark.parametrize("element", SOLID_ELEMENTS)
+def test_stock_comes_off_a_round_pocket_exactly(element):
+    cut = {"along": "pocket 1", "stock": 1, "diameter": 8, "steps": 4, "force": FORCE}
+    model = model_of(solid(element, cut, part={"pockets": [{"centre": [45, 20], "diameter": 20, "floor": 8}]}))
+    assert model.mesh.volumes[~model.machining.uncut].sum() == pytest.approx(np.pi * (11**2 - 10**2) * 12, rel=0.01)
+    for front in fronts(model):
+        assert np.hypot(*(front.points[:, :2] - [45, 20]).T) == pytest.approx(11, abs=0.02)
+
+
 def test_a_floor_is_read_along_z():
     model = model_of(solid(cut=PASS | {"path": [[42, 10], [42, 30]], "depth": 1e-9, "finishing": True}))
     for front, y in zip(fronts(model), [10, 15, 20, 25, 30], strict=True):

@@ -42,7 +42,7 @@ def in_zone(zone: Zone, points: np.ndarray, top: float) -> np.ndarray:
     for start, end in zip(corners, np.roll(corners, -1, axis=0), strict=True):
         found |= distances(some, start, end) < zone.margin
     inside[close] = found
-    return inside.any(axis=-1)
+    return np.asarray(inside.any(axis=-1))
 
 
 def _covered(zone: Zone, edge: np.ndarray, tolerance: float) -> Iterator[tuple[float, float]]:

@@ -84,6 +84,7 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
     """The plane mesh, which follows the cuts and the `walls` of pockets."""
     lines = [*walls, *(Side(start, end, 0.0) for cut in geometry.cuts for start, end in cut.lines())]
     loops, ends = (geometry.outline, *geometry.holes), [np.array(line[:2]) for line in lines]
+    paths = [cut for cut in geometry.cuts if isinstance(cut, ToolPath)]
     square = all(map(is_rectilinear, (*loops, *(loop for loop, _ in geometry.pockets))))
     if square and (geometry.lines is not None or all(map(is_rectilinear, ends))):
         for number, (loop, _) in enumerate(geometry.pockets if geometry.lines else (), 1):
@@ -92,11 +93,14 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
             ):
                 with blame(f"simulator.part.pockets[{number}]"):
                     divisions(given, needed.clip(given[0], given[-1]), [], key, shape.tolerance)
-        ends += [flank for cut in geometry.cuts if isinstance(cut, ToolPath) for flank in cut.flanks()]
+        ends += [flank for path in paths for flank in path.flanks()]
         return grid_mesh(loops, ends, element, geometry.lines or size, geometry.refine)
     if geometry.lines is not None:
         raise InputError("simulator.mesh: grid lines need edges along x or y, and no arcs; give size instead.")
     _refuse_near_misses(shape, geometry.cuts)
+    for path in paths:
+        lines += [Side(*np.array([start, end]).view(float).reshape(2, 2), turn) for start, end, turn in path.sides]
+        lines += [Side(start, end, 0.0) for start, end in ([] if path.sides else path.flanks())]
     return free_mesh(shape, lines, element, size, geometry.refine)
 
 

@@ -16,7 +16,7 @@ from surrofem.core.errors import InputError
 from surrofem.core.expression import Expression, Values
 from surrofem.core.schema import Number, Section
 from surrofem.fem.spec.numbers import Pair, Point, Segment, number_at, whole_at
-from surrofem.fem.spec.paths import ToolPath, offset_path, simplified
+from surrofem.fem.spec.paths import ToolPath, offset_path, sides_of, simplified
 
 MAX_STEPS = 2000
 MAX_PATH_POINTS = 10_000
@@ -187,20 +187,20 @@ def cut_at(cut: CutSpec, index: int, values: Values, loops: Any, floors: Any) ->
     if diameter <= 0:
         raise InputError(f"{key}.diameter: must be positive, not {diameter:g}.")
     if cut.along:
-        points, wall = _points_along(cut, key, diameter, number(cut.stock) or 0.0, loops, floors)
+        points, wall, sides = _points_along(cut, key, diameter, number(cut.stock) or 0.0, loops, floors)
     else:
-        points, wall = np.array(number(cut.path)), {"left": 1, "right": -1, None: 0}[cut.wall]
+        points, wall, sides = np.array(number(cut.path)), {"left": 1, "right": -1, None: 0}[cut.wall], ()
     if len(points := points[np.append(True, np.diff(points, axis=0).any(axis=1))]) < 2:
         raise InputError(f"{key}.path: its points are all the same.")
     finishing = cut.finishing or bool(cut.along and not number(cut.stock))
-    path = ToolPath(tuple(map(tuple, points.tolist())), diameter, steps, rows, angles, depth, finishing, wall)
+    path = ToolPath(tuple(map(tuple, points.tolist())), diameter, steps, rows, angles, depth, finishing, wall, sides)
     return path, list(_path_zones(path, name, clearance))
 
 
 def _points_along(
     cut: CutSpec, key: str, diameter: float, stock: float, loops: Any, floors: Any
-) -> tuple[np.ndarray, int]:
-    """Of the tool's tip, and the side of the feed on which the wall is."""
+) -> tuple[np.ndarray, int, Any]:
+    """Of the tool's tip, the side of the feed on which the wall is, and the sides of that wall if it is new."""
     kind, _, count = (cut.along or "").partition(" ")
     choices, which = {"outline": [loops[0]], "hole": loops[1], "pocket": loops[2]}[kind], int(count or 1) - 1
     if which >= len(choices) or not choices[which]:
@@ -212,7 +212,8 @@ def _points_along(
         raise InputError(f"{key}: a tool of diameter {diameter:g} does not fit all the way along {cut.along}.")
     if kind == "pocket" and not cut.depth:
         points = np.column_stack([points, np.full(len(points), floors[which])])
-    return (points[::-1], -wall) if cut.reverse else (points, wall)
+    sides = tuple(sides_of(choices[which], wall * stock)) if stock and not cut.finishing else ()
+    return (points[::-1], -wall, sides) if cut.reverse else (points, wall, sides)
 
 
 def _path_zones(path: ToolPath, name: str, clearance: float) -> Iterator[Zone]:

@@ -1,6 +1,6 @@
 """The path of a tool's tip: a list of points, or the offset of an outline. Places in plan are complex numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -19,6 +19,9 @@ class ToolPath:
     depth: float = np.inf  # of the tip below the top of a solid, where the points have no z
     finishing: bool = False  # it removes nothing
     wall: int = 0  # 1 on the left of the feed, -1 on the right, 0 wherever the tool touches
+    sides: tuple[
+        tuple[complex, complex, float], ...
+    ] = ()  # of the wall that it leaves along an outline; see `sides_of`
 
     @property
     def travel(self) -> np.ndarray:
@@ -45,18 +48,28 @@ class ToolPath:
         return flanks
 
 
+def sides_of(loop: Sequence[Sequence[float]], shift: float = 0.0) -> Iterator[tuple[complex, complex, float]]:
+    """Each side's start, its end and the angle through which it turns, moved by `shift` to its left."""
+    for point, following in pairwise([*loop, loop[0]]):
+        start, end = complex(*point[:2]), complex(*following[:2])
+        if chord := end - start:
+            turn = 2 * np.arcsin(np.clip(abs(chord) / 2 / point[2], -1, 1)) if any(point[2:]) else 0.0
+            left = 1j * shift * chord / abs(chord)
+            if not turn or shift / point[2] < 1:
+                yield start + left * np.exp(-0.5j * turn), end + left * np.exp(0.5j * turn), float(turn)
+
+
 def offset_path(loop: Sequence[Sequence[float]], offset: float, outside: bool) -> tuple[np.ndarray, int]:
     """The closed path at `offset` from a loop, (points, 2), and the side on which the loop lies (1 for the left).
 
     It rolls round outer corners, and stops short of inner ones. It is empty if the tool does not fit all the way round.
     """
-    corners, sides = [complex(*point[:2]) for point in loop], []
-    for point, start, end in zip(loop, corners, np.roll(corners, -1), strict=True):
-        if chord := end - start:
-            turn = 2 * np.arcsin(np.clip(abs(chord) / 2 / point[2], -1, 1)) if any(point[2:]) else 0.0
-            share = np.linspace(0, 1, 2 + int(max(abs(turn) / _PIECE, min(8 * abs(chord) / abs(offset), 200))))
-            places = start + chord * (np.expm1(1j * turn * share) / np.expm1(1j * turn) if turn else share)
-            sides.append((places, chord / abs(chord) * np.exp(1j * turn * (share - 0.5))))
+    sides = []
+    for start, end, turn in sides_of(loop):
+        chord = end - start
+        share = np.linspace(0, 1, 2 + int(max(abs(turn) / _PIECE, min(8 * abs(chord) / abs(offset), 200))))
+        places = start + chord * (np.expm1(1j * turn * share) / np.expm1(1j * turn) if turn else share)
+        sides.append((places, chord / abs(chord) * np.exp(1j * turn * (share - 0.5))))
     if len(sides) < 2:
         return np.zeros((0, 2)), 0
     edge = np.concatenate([places[:-1] for places, _ in sides])
