@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import surrofem
+from surrofem.fem.answers.estimate import MESH, Estimate
 from surrofem.study.predictions import with_holds
 
 STUDY = """
@@ -96,3 +97,11 @@ def test_the_default_mesh_says_what_stops_it(write, monkeypatch):
     assert "cannot converge" in surrofem.load(write(change=("width = 1.5", "width = 0"))).mesh_notes[0]
     monkeypatch.setattr("surrofem.fem.defaults.MOST_NODES", 5000)
     assert "stops it short of 2 %" in surrofem.load(write()).mesh_notes[0]
+
+
+def test_an_estimate_names_every_response_that_is_off_and_what_to_do():
+    rough = Estimate(MESH, {}, 0.33, "from two meshes", "the surface error", (), (0.24, "the largest deformation"))
+    assert "33 % of the surface error and 24 % of the largest deformation" in rough.sentence
+    assert "smaller mesh.size" in rough.sentence
+    fine = Estimate(MESH, {}, 0.01, "from two meshes", "the surface error", (), (0.005, "the largest deformation"))
+    assert fine.sentence == "The error from the mesh is about 1 % of the surface error (from two meshes)."

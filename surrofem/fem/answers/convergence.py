@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from surrofem.core.errors import InputError
-from surrofem.fem.answers.estimate import DISPLACEMENTS, Estimate
+from surrofem.fem.answers.estimate import DISPLACEMENTS, MESH, STEPS, Estimate
 from surrofem.fem.machining.states import Machining, plan_machining
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.model import Model
@@ -25,7 +25,6 @@ MOST_WORK = 150_000  # nodes times factorisations in one estimate, beyond the fe
 SMALL_SOLID, LARGE_SOLID = 4_000, 50_000  # nodes: up to the first a finer mesh is preferred; none exceeds the second
 _LEAST_RATIO = 1.25  # between the sizes of two meshes that are compared
 _ROUND_OFF = 1e-6  # um or N
-_MESH, _STEPS = "the mesh", "the number of load steps"
 
 
 def mesh_error(solution: Solution) -> Estimate:
@@ -34,7 +33,7 @@ def mesh_error(solution: Solution) -> Estimate:
     widths = zip(layout.spec.contacts, layout.loading.width[0], strict=True)
     if points := [one.name for one, width in widths if not width.all()]:
         return Estimate(
-            _MESH,
+            MESH,
             {},
             None,
             f"under a point contact ({', '.join(points)}) the displacement grows without limit as the mesh is refined, "
@@ -42,7 +41,7 @@ def mesh_error(solution: Solution) -> Estimate:
         )
     solid, stages = model.mesh.dimension == 3, _governing_stages(solution)
     if solid and model.geometry.file is not None:
-        return Estimate(_MESH, {}, None, "a solid's mesh from a file has no second one to compare with")
+        return Estimate(MESH, {}, None, "a solid's mesh from a file has no second one to compare with")
     why = f"a finer mesh would have over {LARGE_SOLID if solid else MOST_NODES:,} nodes"
     for geometry in _other_solids(model) if solid else _other_planes(model):
         try:
@@ -56,8 +55,8 @@ def mesh_error(solution: Solution) -> Estimate:
             continue
         before = _responses(solution, model, stages) if size < 1 and not solid else solution.responses
         note = f"from {min(cells):,} and {max(cells):,} elements"
-        return _estimate(_MESH, solution, before, _responses(solution, other, stages), 1 / abs(size - 1), note)
-    return Estimate(_MESH, {}, None, why)
+        return _estimate(MESH, solution, before, _responses(solution, other, stages), 1 / abs(size - 1), note)
+    return Estimate(MESH, {}, None, why)
 
 
 def _other_planes(model: Model) -> Iterator[Geometry]:
@@ -92,11 +91,11 @@ def step_error(solution: Solution) -> Estimate:
     """Both numbers of steps are solved on one mesh, so that the mesh's own error drops out."""
     layout, model = solution.layout, solution.layout.model
     if not (cuts := model.geometry.cuts):
-        return Estimate(_STEPS, {}, None, "there is no cut")
+        return Estimate(STEPS, {}, None, "there is no cut")
     if any(cut.rows > 1 for cut in cuts):
-        return Estimate(_STEPS, {}, None, "a table of forces has no loads between its steps")
+        return Estimate(STEPS, {}, None, "a table of forces has no loads between its steps")
     if len(model.mesh.nodes) > MOST_NODES:
-        return Estimate(_STEPS, {}, None, f"the mesh has over {MOST_NODES:,} nodes")
+        return Estimate(STEPS, {}, None, f"the mesh has over {MOST_NODES:,} nodes")
     doubled = tuple(replace(cut, steps=2 * cut.steps) for cut in cuts)
     try:
         finer = _machined(model, plan_machining(model.mesh, doubled))
@@ -105,13 +104,13 @@ def step_error(solution: Solution) -> Estimate:
             finer = Model(replace(model.geometry, cuts=doubled))
             model = _machined(finer, plan_machining(finer.mesh, cuts))
         except InputError:
-            return Estimate(_STEPS, {}, None, "the mesh has no lines between the steps")
+            return Estimate(STEPS, {}, None, "the mesh has no lines between the steps")
 
     steps = sum(cut.steps for cut in cuts)
     note = f"from {steps:,} and {2 * steps:,} steps"
     if any(isinstance(cut, ToolPath) for cut in cuts):  # a path's stages do not follow its steps
         before, after = (_responses(solution, one, list(range(one.machining.stages))) for one in (model, finer))
-        return _estimate(_STEPS, solution, before, after, 2.0, note)
+        return _estimate(STEPS, solution, before, after, 2.0, note)
 
     # Stage s becomes 2s and 2s + 1. Only the odd ones have new states: the half steps, and the exits.
     governing, stages = _governing_stages(solution), np.arange(model.machining.stages)
@@ -120,7 +119,7 @@ def step_error(solution: Solution) -> Estimate:
     before = solution.responses if model is layout.model else _responses(solution, model, governing)
     after = _responses(solution, finer, [*(2 * halves + 1), *(2 * np.array(governing))])
     note += ", near the worst positions" * (len(halves) < len(stages))
-    return _estimate(_STEPS, solution, before, after, 2.0, note)
+    return _estimate(STEPS, solution, before, after, 2.0, note)
 
 
 def _governing_stages(solution: Solution) -> list[int]:
@@ -166,5 +165,5 @@ def _estimate(
         if errors["surface_error_um"] > abs(responses["surface_error_um"] - spec.tolerance_um):
             doubts.append("the tolerance is met")
     shares = [(errors[name] / max(size, _ROUND_OFF), basis) for name, (size, basis) in sizes.items()]
-    relative, basis = max(shares, key=lambda share: share[0])
-    return Estimate(source, errors, relative, note, basis, tuple(doubts))
+    (relative, basis), lesser = sorted(shares, key=lambda share: -share[0])
+    return Estimate(source, errors, relative, note, basis, tuple(doubts), lesser)

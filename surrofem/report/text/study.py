@@ -9,6 +9,8 @@ from surrofem.report.terminal import indented
 
 
 def further_text(findings: Findings) -> Iterator[str]:
+    if findings.solution is not None:
+        yield findings.solution.verdict
     if findings.assessment is not None:
         yield from findings.assessment.sentences
     errors = {

@@ -118,7 +118,7 @@ def _run(file: StudyFile, campaign: Campaign, request: Request, design: DesignSp
     return campaign.run(blocks(), about, json.dumps([factors, keys, request.seed], sort_keys=True), fields)
 
 
-_LIBRARIES = ("surrofem", "numpy", "scipy", "pandas", "scikit-fem")
+_LIBRARIES = ("surrofem", "numpy", "scipy", "pandas", "numba")
 
 
 def _runs_until_holding(file: StudyFile, campaign: Campaign, request: Request) -> int:
