@@ -181,9 +181,11 @@ class Solution:
             cut = self.layout.model.geometry.cuts[front.cut]
             skipped = isinstance(cut, ToolPath) and step > 2 * cut.travel[-1] / cut.steps
             stretch += bool(not last or last.cut != front.cut or skipped or last.across @ front.across < _CORNER)
-            left, last = -self.layout.towards_cutter(front) * moved, front
-            rows += [(stretch, state.position, at, *place, left[at]) for at, place in enumerate(front.points.tolist())]
-        return pd.DataFrame(rows, columns=["stretch", "position", "gauge", "x_mm", "y_mm", "z_mm", "error_um"])
+            sign, last = self.layout.towards_cutter(front), front
+            for at, place in enumerate(front.points.tolist()):
+                rows.append((stretch, state.position, at, *place, sign * front.across, -sign * moved[at]))
+        columns = ["stretch", "position", "gauge", "x_mm", "y_mm", "z_mm", "outward", "error_um"]
+        return pd.DataFrame(rows, columns=columns)
 
     @property
     def movements(self) -> list[str]:

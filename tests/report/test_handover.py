@@ -154,7 +154,7 @@ clamps = [
   { name = "S1", at = [20, 0, 10], size = [10, 10], force = 2000 },
   { name = "S2", at = [60, 0, 10], size = [10, 10], force = 2000 },
 ]
-cuts = [{ along = "outline", diameter = 10, depth = 6, steps = 30, force = [30, 80, -10] }]
+cuts = [{ along = "outline", diameter = 10, depth = 6, steps = 5, force = [30, 80, -10] }]
 [simulator.part]
 outline = [[0, -15], [80, -15, 15], [95, 0, 15], [80, 15], [0, 15, 15], [-15, 0, 15]]
 holes = [{ centre = [0, 0], diameter = 10 }, { centre = [80, 0], diameter = 10 }]
@@ -194,7 +194,8 @@ def test_a_report_has_tool_paths_and_whole_elements(text, tmp_path, read):
     page = read(findings_of(study, solution, assessment))
     assert "1, finishing\t10\t" in page
     assert "round\tpin\t" in page
-    assert "round (1)" not in page
+    assert "(1)" not in page
+    assert datum_of(layout).tolist() == ([0, 0, 0] if text == LINK else [20, 20])
     assert ("Flatness after release" in page) == ("residual stress" not in page) == (text == LINK)
     if text == PLATE:  # the tool goes up the right-hand side, and pushes into it
         assert layout.force_on_part(layout.model.states[1]) == pytest.approx([-80, 30])

@@ -123,10 +123,16 @@ def _pad_seats(layout: Layout) -> list[Seat]:
 
 
 def datum_of(layout: Layout) -> np.ndarray:
-    """The corner of the box round the unmachined part at which the locators' sides meet, in mm."""
+    """In mm, the corner of the box round the unmachined part where the locators' sides meet.
+
+    Across its axis, the centre of a round pin or else of a V-block's face takes the corner's place.
+    """
     nodes = layout.model.mesh.nodes
     pushing = sum(seat.inward for seat in seats_of(layout) if seat.force is None)
     corner = np.where(pushing < -0.5, nodes.max(axis=0), nodes.min(axis=0))
+    for centred in [one for kind in ("pin", "v-block") for one in layout.spec.locators if one.kind == kind][:1]:
+        across = np.arange(len(corner)) != "xyz".index(centred.axis)
+        corner = np.where(across, number_at(layout.values, centred.centre), corner)
     return without_round_off(corner, layout.model.mesh.extent)
 
 
