@@ -99,7 +99,7 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
         raise InputError("simulator.mesh: grid lines need edges along x or y, and no arcs; give size instead.")
     _refuse_near_misses(shape, geometry.cuts)
     for path in paths:
-        lines += [Side(*np.array([start, end]).view(float).reshape(2, 2), turn) for start, end, turn in path.sides]
+        lines += [Side(np.r_[a.real, a.imag], np.r_[b.real, b.imag], turn) for a, b, turn in path.sides]
         lines += [Side(start, end, 0.0) for start, end in ([] if path.sides else path.flanks())]
     return free_mesh(shape, lines, element, size, geometry.refine)
 
