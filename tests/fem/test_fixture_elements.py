@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.measure import measure_command
 from surrofem.core.errors import InputError
+from surrofem.fem.answers.convergence import mesh_and_cell_error, mesh_error
 from surrofem.fem.calculix import _part, calculix_deck, read_calculix
 from surrofem.report.drawing.symbols import seats_of
 from tests.fem.solids import solid, solved
@@ -282,3 +283,11 @@ def test_scatter_counts_a_gap_once():
     assert error > 50
     chances = [responses(study | {"tolerance_um": error * share})["tolerance_probability"][0] for share in (0.9, 1.1)]
     assert chances == [0, 1]
+
+
+def test_the_estimate_of_the_error_covers_too_few_cells():
+    coarse, fine = (simulator(jaws(cells=cells)).solve({}) for cells in (4, 64))
+    actual = abs(coarse.responses["max_deformation_um"] - fine.responses["max_deformation_um"])
+    estimate = mesh_and_cell_error(coarse)
+    assert estimate.errors["max_deformation_um"] > max(actual, mesh_error(coarse).errors["max_deformation_um"])
+    assert "twice the cells" in estimate.sentence

@@ -11,7 +11,7 @@ from surrofem.core.factors import Factor
 from surrofem.core.wording import without_round_off
 from surrofem.fem.answers.assessment import Assessment, Stress
 from surrofem.fem.answers.clamping import least_clamping
-from surrofem.fem.answers.convergence import mesh_error, step_error
+from surrofem.fem.answers.convergence import mesh_and_cell_error, step_error
 from surrofem.fem.answers.stress import Recovery, disc_means, von_mises
 from surrofem.fem.answers.window import clamp_window
 from surrofem.fem.elastic.elasticity import facet_load
@@ -20,7 +20,7 @@ from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solver
 
 _STRESSES_AT_ONCE = 2**21  # nodes times states
-_ESTIMATES = (mesh_error, step_error)
+_ESTIMATES = (mesh_and_cell_error, step_error)
 
 
 def assess(

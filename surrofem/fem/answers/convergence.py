@@ -11,13 +11,15 @@ from dataclasses import replace
 import numpy as np
 
 from surrofem.core.errors import InputError
-from surrofem.fem.answers.estimate import DISPLACEMENTS, MESH, STEPS, Estimate
+from surrofem.fem.answers.estimate import CELLS, DISPLACEMENTS, MESH, STEPS, Estimate
 from surrofem.fem.machining.states import Machining, plan_machining
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.model import Model
-from surrofem.fem.solution import Solution
+from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import single_use_solver
-from surrofem.fem.spec.geometry import Geometry
+from surrofem.fem.spec.fixture import MAX_CONTACTS
+from surrofem.fem.spec.geometry import Geometry, geometry_at
+from surrofem.fem.spec.loading import loading_at
 from surrofem.fem.spec.paths import ToolPath
 
 MOST_NODES = 100_000  # in a mesh that is made for an estimate
@@ -57,6 +59,25 @@ def mesh_error(solution: Solution) -> Estimate:
         note = f"from {min(cells):,} and {max(cells):,} elements"
         return _estimate(MESH, solution, before, _responses(solution, other, stages), 1 / abs(size - 1), note)
     return Estimate(MESH, {}, None, why)
+
+
+def mesh_and_cell_error(solution: Solution) -> Estimate:
+    """A flat's cells are a mesh of the contact, so their error is added. Twice as many are tried or, failing that,
+    half.
+    """
+    estimate, layout = mesh_error(solution), solution.layout
+    if estimate.relative is None or not any(one.kind == "flat" for one in layout.spec.locators):
+        return estimate
+    times = 2 if 2 * len(layout.spec.locators) <= MAX_CONTACTS else 0.5
+    spec = layout.spec.with_cells(times)
+    model = Model(geometry_at(spec, layout.values))
+    other = Layout(spec, layout.values, model, loading_at(spec, layout.values, 1))
+    after = _responses(solution, model, _governing_stages(solution), other)
+    errors = {name: 2 * abs(after[name] - solution.responses[name]) for name in DISPLACEMENTS}
+    source = CELLS if errors["max_deformation_um"] > estimate.errors["max_deformation_um"] else MESH
+    both = {name: error + errors.get(name, 0.0) for name, error in estimate.errors.items()}
+    note = f"{estimate.note}, and {'twice' if times > 1 else 'half'} the cells in each flat"
+    return _estimate(source, solution, dict.fromkeys(both, 0.0), both, 1.0, note)
 
 
 def _other_planes(model: Model) -> Iterator[Geometry]:
@@ -135,13 +156,16 @@ def _machined(model: Model, machining: Machining) -> Model:
     return other
 
 
-def _responses(solution: Solution, model: Model, stages: Iterable[int]) -> dict[str, float]:
+def _responses(
+    solution: Solution, model: Model, stages: Iterable[int], other: Layout | None = None
+) -> dict[str, float]:
     """The layout's responses over some of a model's stages, and the first, in which the clamps are tightened.
 
     A pad stays where it has slid to, so if any slides during the cuts, no stage on the way is left out.
     """
-    layout, kept, machining = solution.layout, sorted({0, *map(int, stages)}), model.machining
-    shear = np.flatnonzero(model.channels.direction[: model.channels.supports])
+    layout, kept, machining = other or solution.layout, sorted({0, *map(int, stages)}), model.machining
+    channels = solution.layout.model.channels
+    shear = np.flatnonzero(channels.direction[: channels.supports])
     if np.ptp(solution.movement[:, shear], axis=0).any() or (len(shear) and not solution.holds):
         kept = list(range(kept[-1] + 1))
     states = tuple(replace(state, stage=kept.index(state.stage)) for state in model.states if state.stage in kept)

@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from surrofem.core.wording import percent
 
 TARGET = 0.02  # the relative error to which a default mesh and default steps are refined
-MESH, STEPS = "the mesh", "the number of load steps"
-_REMEDIES = {MESH: "give a smaller mesh.size or a higher mesh.refine", STEPS: "give the cuts more steps"}
+MESH, CELLS, STEPS = "the mesh", "the flats' cells and the mesh", "the number of load steps"
+_REMEDIES = {
+    MESH: "give a smaller mesh.size or a higher mesh.refine",
+    CELLS: "give the flats more cells",
+    STEPS: "give the cuts more steps",
+}
 DISPLACEMENTS = {"max_deformation_um": "largest deformation", "surface_error_um": "surface error"}
 
 
@@ -14,7 +18,7 @@ DISPLACEMENTS = {"max_deformation_um": "largest deformation", "surface_error_um"
 class Estimate:
     """How far the responses may be from those of an endlessly fine mesh, or of endlessly many load steps."""
 
-    source: str  # MESH or STEPS
+    source: str  # MESH, STEPS or, where they err more than the mesh, CELLS
     errors: dict[str, float]  # by response, in its own unit, not negative; empty if there is no estimate
     relative: float | None  # the larger error of the two displacement responses, each as a share of itself
     note: str  # how it was found or, without an estimate, why there is none: a clause without a full stop

@@ -79,13 +79,17 @@ def _strips(count: int) -> list[tuple[float, float]]:
     return [((low + high) / 2, high - low) for low, high in pairwise(ends)]
 
 
+def cell_count(flat: ContactSpec) -> int:
+    return flat.cells or _CELLS[0 if flat.size is None else 2 if flat.friction else 1]
+
+
 def _flat(flat: ContactSpec) -> Iterator[dict[str, Any]]:
+    cells = cell_count(flat)
     if flat.size is None:
-        for middle, share in _strips(flat.cells or _CELLS[0]):
+        for middle, share in _strips(cells):
             at = _formula("{} + {} * {}", flat.at, middle, flat.width)
             yield {"at": at, "width": _formula("{} * {}", share, flat.width), "share": share}
         return
-    cells = flat.cells or _CELLS[2 if flat.friction else 1]
     sides = np.ones(2) if names_in(flat.size) else np.array([max(side({}), 1e-9) for side in flat.size])
     rows = int(np.clip(round(np.sqrt(cells * sides[0] / sides[1])), 2, cells // 2))
     for strips in product(_strips(rows), _strips(max(round(cells / rows), 2))):

@@ -2,13 +2,13 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
+from pydantic import Field, PrivateAttr, ValidationInfo, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from surrofem.core.errors import InputError
 from surrofem.core.schema import Section
 from surrofem.fem.spec.contacts import ClampSpec, ContactSpec, LocatorSpec
 from surrofem.fem.spec.cuts import SOLID, CutSpec
-from surrofem.fem.spec.elements import Cell, as_pads
+from surrofem.fem.spec.elements import Cell, as_pads, cell_count
 from surrofem.fem.spec.numbers import Pair
 from surrofem.fem.spec.part import MeshSpec, PartSpec
 
@@ -54,6 +54,7 @@ class FixtureSpec(Section):
     release_checks: tuple[ReleaseCheck, ...] = get_args(ReleaseCheck)  # that an optimum must pass
     influence: Literal["auto", "table", "back-substitution"] = "auto"
     memory_limit_gb: float = Field(1.25, strict=True, gt=0)
+    _declared: tuple[Any, ...] = PrivateAttr(((), ()))  # the locators and clamps before they became pads
 
     @field_validator("cuts", mode="wrap")
     @classmethod
@@ -69,6 +70,7 @@ class FixtureSpec(Section):
         if any(isinstance(one, Cell) for one in self.locators):
             return self
         names = [contact.name for contact in self.contacts]
+        self._declared = self.locators, self.clamps
         vars(self)["locators"], vars(self)["clamps"] = as_pads(self.locators, self.clamps)
         names += [one.name for one in self.locators if isinstance(one, Cell)]
         if len(self.locators) > MAX_CONTACTS:
@@ -96,6 +98,14 @@ class FixtureSpec(Section):
         if plane:
             raise InputError(f"the part is a solid, since {solid[0]}; but {plane[0]}.")
         return self
+
+    def with_cells(self, times: float) -> Self:
+        """The same fixture, with so many times the cells in each flat."""
+        declared = (
+            [one.model_copy(update={"cells": max(4, round(times * cell_count(one)))}) for one in group]
+            for group in self._declared
+        )
+        return self.model_copy(update=dict(zip(("locators", "clamps"), as_pads(*declared), strict=True)))
 
     @property
     def _solid_keys(self) -> list[str]:
