@@ -22,7 +22,8 @@ def faces_of(mesh: Mesh) -> list[dict[str, Any]]:
     centres = (element.places.mean(axis=0) ** skin.powers).prod(axis=1) @ skin.polynomials
     rims = skin.outlines - centres[:, None]
     areas = np.linalg.norm(np.cross(rims, np.roll(rims, 1, axis=1)), axis=2).sum(axis=1) / 2
-    digits, faces = max(0, 5 - int(np.ceil(np.log10(mesh.extent)))), []
+    digits = max(0, 5 - int(np.ceil(np.log10(mesh.extent))))
+    faces: list[dict[str, Any]] = []
     for face in np.argsort(-np.bincount(skin.face, areas).round(6), kind="stable"):
         own = np.flatnonzero(skin.face == face)
         sides, uses = np.unique(facets[own, element.corners :], return_counts=True)

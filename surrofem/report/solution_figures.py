@@ -107,7 +107,7 @@ def draw_bands(
     colours: str,
 ) -> ScalarMappable:
     """The `live` cells with their nodes at `nodes`, coloured by the nodes' `values`."""
-    beyond = "max" if values.max() > levels[-1] else "neither"
+    beyond: Any = "max" if values.max() > levels[-1] else "neither"
     if isinstance(drawing, SolidDrawing):
         scale = ScalarMappable(BoundaryNorm(levels, 256, extend=beyond), colours)
         drawing.paint(Surface(mesh, live), nodes, scale, values)

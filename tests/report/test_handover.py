@@ -9,6 +9,8 @@ from selenium.webdriver.common.by import By
 
 from surrofem.cli.studies import solve
 from surrofem.core.errors import InputError
+from surrofem.core.reading.roles import bookkeeping
+from surrofem.core.tables import read_table
 from surrofem.report.drawing.symbols import datum_of
 from surrofem.report.fixture.viewer import finished_surface
 from surrofem.study.layout import findings_of
@@ -74,6 +76,7 @@ def test_three_layouts_keep_their_labels_side_by_side(path, study, tmp_path, cap
             == simulated["Layout"].tolist()
             == ["01", "1.10", "1.1"]
         )
+    assert "label" in bookkeeping(read_table(tmp_path / "compared.csv"), [])[0]  # so `fit` takes it for no factor
     text = read(tmp_path / "compared.html")
     assert "01\t1.10\t1.1" in text
     assert text.count("Set-up sheet: ") == 3

@@ -17,6 +17,7 @@ _COUNTED = "run|trial|test|exp|expt|experiment|sample|specimen|part|serial|row|o
 _BOOKKEEPING = {
     "numbers the runs": rf"(({_COUNTED}) ?)?(no|nr|num|number|id|index|order)?|unnamed \d+"
     r"|(rep(licate|lication|eat|etition)?|wiederholung|wdh)( no| nr| number)?",
+    "names the runs": "label|name",
     "describes the plan": r"(pt|point|space|build) ?type|cent(er|re) ?(pt|point)|blocks?|(row|run) status",
     "tells how a run went": "|".join(RESERVED),
     "is stored by Minitab": r"(p?fits|[st]?resi|coef|p?snra|p?stde|lstd)( ?\d+)*",

@@ -157,7 +157,10 @@ class SolidDrawing(ScaleDrawing):
                     note = ""
                 elif view.name == "Top":
                     away = np.array([1.0 if middle[0] < view(self._box)[:, 0].mean() else -1.0, 0.0])
-                    self.label(name, middle + away * np.ptp(rim, axis=0) / 2, away, seat.colour)
+                    beside = away * np.ptp(rim, axis=0) / 2
+                    if seat.element == "flat":  # it has room for its name
+                        beside, away = 0 * beside, np.array([0.0, -1.0])
+                    self.label(name, middle + beside, away, seat.colour)
 
     def finish(self, title: str, below: float) -> None:
         """Name the views, and give each oblique view its three axes and the others their scales."""
@@ -201,7 +204,10 @@ class SolidDrawing(ScaleDrawing):
             names += [number(round(tick, 9), 6) for tick in ticks]
             axes.plot(*([low + shift, high + shift], [0, 0])[::order], transform=edge, color=GREY, lw=1, clip_on=False)
             place, offset = ((low + high) / 2 + shift, 0)[::order], (0, -34 if way else -24)[::order]
-            label = axes.annotate(f"{'xyz'[axis]} (mm)", place, offset, xycoords=edge, textcoords="offset points")
+            name = f"{'xyz'[axis]} (mm)"
+            label = axes.annotate(
+                name, (place[0], place[1]), (offset[0], offset[1]), xycoords=edge, textcoords="offset points"
+            )
             label.set(rotation=90 * way, ha="center", va="center", fontsize=FONT, color=GREY)
         (axes.yaxis if way else axes.xaxis).set_ticks(places, names)
 
