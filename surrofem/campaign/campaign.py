@@ -25,6 +25,7 @@ from surrofem.campaign.trial import Trial
 from surrofem.campaign.watch import Watch
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
+from surrofem.core.fields import FieldLayout
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Outcome, Simulator
 from surrofem.core.wording import count
@@ -101,12 +102,22 @@ class Campaign:
         results = Results(self._store, manifest, self._runs, self._runs.find(keys))
         if self._retired is not None:
             results.differences = results.compare(self._retired, self._retired.find(keys))
+        if self._outside and (layout := results.field_layout()):
+            self._notes += [note for note in layout.notes if note not in self._notes]
         return results
 
-    def evaluate(self, points: pd.DataFrame, fields: bool = False, label: str = "", keep: bool = True) -> Outcome:
+    def evaluate(
+        self,
+        points: pd.DataFrame,
+        fields: bool = False,
+        label: str = "",
+        keep: bool = True,
+        layout: FieldLayout | None = None,
+    ) -> Outcome:
         """`points` with their results, leaving the folder's current plan as it is. A `label` shows progress.
 
         With `keep` false, the runs of our own solver, which cost less than storing them would, bypass the store.
+        Fields are put on the meshes and axes of `layout`, or where it has none, on those that these runs share.
         """
         points = points.reset_index(drop=True)
         if not self._outside and not (keep and self.folder):
@@ -115,9 +126,12 @@ class Campaign:
             keys = run_keys([points], self.simulator.noisy)
             self._complete(lambda: [points], keys, fields, label)
             places = self._runs.find(keys)
-            arrays = self._runs.fields(places, self._runs.field_shapes(places)) if fields else {}
-            outcome = Outcome(self._runs.table(points, places), arrays)
-        return Outcome(pd.concat([points, outcome.table], axis=1), outcome.fields)
+            outcome = Outcome(self._runs.table(points, places))
+            if fields:
+                layout = self._runs.field_layout(places, layout or self._store.field_layout(self.fingerprint))
+                arrays = self._runs.fields(places, self._runs.field_shapes(places, layout), layout)
+                outcome = Outcome(outcome.table, arrays, layout)
+        return Outcome(pd.concat([points, outcome.table], axis=1), outcome.fields, outcome.layout)
 
     @property
     def fingerprint(self) -> str:
@@ -213,6 +227,7 @@ class Campaign:
 
     def _complete(self, blocks: Blocks, keys: np.ndarray, fields: bool, label: str) -> None:
         """Solve the rows that have no usable run: first those never tried, then those that failed."""
+        fields = fields or bool(self._outside and self._outside.external.gives_fields)
         if fields and (layout := self.simulator.field_layout()) is not None:
             self._store.add_field_layout(self.fingerprint, layout)
         self._settle()

@@ -41,6 +41,9 @@ class Export:
         if self.field_shapes and (layout := results.field_layout()) is not None:
             self._small |= {f"mask_{name}": mask for name, mask in layout.masks.items()}
             self._small |= {f"mesh_{name}": array for name, array in layout.mesh.items()}
+            self._small |= {f"axis_{name}": axis for name, axis in layout.axes.items()}
+            for name, mesh in layout.meshes.items():
+                self._small |= {f"mesh_{name}_{key}": array for key, array in mesh.items()}
         self._large: dict[str, tuple[int, ...]] = {"inputs": (len(space),), "responses": (len(responses),)}
         self._large |= {f"field_{name}": shape for name, shape in self.field_shapes.items()}
         self.nbytes = sum(array.nbytes for array in self._small.values())

@@ -106,7 +106,8 @@ class FolderSimulator:
             if reduction.field in run.values:
                 return Run("failed", f"{need} a single number")
             if vector is None:
-                hint = suggest(reduction.field, run.vectors).rstrip(".") if run.vectors else "the run gave no lists"
+                lists = [one for one in run.vectors if "@" not in one]
+                hint = suggest(reduction.field, lists).rstrip(".") if lists else "the run gave no lists"
                 return Run("failed", f"{need} missing; {hint}")
             if not vector.size:
                 return Run("failed", f"{need} empty")

@@ -45,10 +45,16 @@ class Results:
     def field_shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of one run's fields; empty unless every ok run has its fields stored."""
         solved = self.places[self.runs.status(self.places) == OK]
-        return self.runs.field_shapes(solved) if self.runs.has_fields(solved).all() else {}
+        return self.runs.field_shapes(solved, self._layout) if self.runs.has_fields(solved).all() else {}
 
     def field_layout(self) -> FieldLayout | None:
-        return self.store.field_layout(self.manifest["fingerprint"])
+        """With the meshes and axes that the plan's ok runs share."""
+        return self._layout
+
+    @cached_property
+    def _layout(self) -> FieldLayout | None:
+        stored = self.store.field_layout(self.manifest["fingerprint"])
+        return stored and self.runs.field_layout(self.places[self.runs.status(self.places) == OK], stored)
 
     def blocks(self, fields: Iterable[str] = ()) -> Iterator[Outcome]:
         """Tables of factors and results, indexed by the rows' numbers in the plan; with the named fields."""
@@ -59,7 +65,7 @@ class Results:
             if (places < 0).any():
                 block, places = block[places >= 0], places[places >= 0]
             table = pd.concat([block, self.runs.table(block, places).set_axis(block.index)], axis=1)
-            yield Outcome(table, self.runs.fields(places, shapes) if shapes else {})
+            yield Outcome(table, self.runs.fields(places, shapes, self._layout) if shapes else {})
 
     def table(self) -> pd.DataFrame:
         return pd.concat([block.table for block in self.blocks()])

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from surrofem.campaign import parts
+from surrofem.campaign.alignment import AXIS, MESH, NODES, common_axis, marks, on_axis, runs_one_way
 from surrofem.campaign.parts import KEY, DamagedFileError, add_record, records
 from surrofem.core.errors import SurrofemError
-from surrofem.core.fields import place_padded
+from surrofem.core.fields import FieldLayout, place_padded
+from surrofem.core.files import atomic, read_arrays
 from surrofem.core.protocols import Outcome
+from surrofem.core.wording import count
 
 STATUSES = ("ok", "invalid", "failed", "timeout")
 OK, INVALID, FAILED, TIMEOUT, ABSENT = range(5)
@@ -32,6 +36,7 @@ class _Part:
     gaps: dict[str, np.ndarray]  # for each response, the ok rows that lack it
     shapes: Mapping[str, Sequence[int]] | None  # None unless fields were asked for
     table: pa.Table | None
+    beside: dict[str, np.ndarray] | None = None  # the fields' axes and marks, once read
 
     @cached_property
     def stored(self) -> float | None:
@@ -40,6 +45,10 @@ class _Part:
     def lacking(self, name: str) -> np.ndarray:
         """The rows that the solver finished without this output."""
         return self.gaps[name] if name in self.gaps else np.flatnonzero(self.status == OK)
+
+
+def _unpadded(array: np.ndarray) -> np.ndarray:
+    return array[~np.isnan(array).all(axis=tuple(range(1, array.ndim)))]
 
 
 class StoredRuns:
@@ -103,7 +112,7 @@ class StoredRuns:
         """Put finished runs on disk. The index of `points` holds their keys."""
         path = self._folder / f"{self._next:09}.parquet"
         self._next += 1
-        self._note(path, *parts.write_part(path, points, outcome, fields))
+        self._note(path, *parts.write_part(path, points, self._without_meshes(outcome), fields))
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Each key's place, or -1."""
@@ -140,12 +149,50 @@ class StoredRuns:
         found = (name for part in self._parts for name in part.gaps if name != "holds")
         return list(dict.fromkeys([*self._declared, *found]))
 
-    def field_shapes(self, places: np.ndarray) -> dict[str, tuple[int, ...]]:
-        """The largest shape of each field among these runs."""
-        shapes: dict[str, tuple[int, ...]] = {}
-        for part, _, _ in self._by_part(places):
-            for name, shape in (part.shapes or {}).items():
-                shapes[name] = tuple(map(max, shape, shapes.get(name, shape)))
+    def field_layout(self, places: np.ndarray, given: FieldLayout | None = None) -> FieldLayout:
+        """The `given` layout, with the meshes and axes that these runs share where it has none."""
+        given = given or FieldLayout()
+        meshes, axes, notes = dict(given.meshes), dict(given.axes), list(given.notes)
+        for name, found in self._beside(places, MESH).items():
+            if name in meshes:
+                continue
+            if (kinds := len({mark[0] for mark in found.values()})) == 1:
+                meshes[name] = self._mesh(found[min(found)][1])
+            elif "nodes" in self._mesh(found[min(found)][1]) or len(self._stored_shapes(places)[name]) > 1:
+                notes.append(f"The runs are meshed in {kinds} different ways, so the field {name} is left out.")
+            else:
+                notes.append(f"The list {name} is left out: its rows differ from run to run, and it has no axis.")
+        for name, found in self._beside(places, AXIS).items():
+            if name in axes:
+                continue
+            own = list(found.values())
+            if turning := sum(not runs_one_way(axis) for axis in own):
+                notes.append(f"{name} is left out: its axis stands still or turns back in {count(turning, 'run')}.")
+            elif not len(axis := common_axis(own)):
+                notes.append(f"{name} is left out: the runs have no part of its axis in common.")
+            else:
+                axes[name] = axis
+                low, high = min(map(np.min, own)), max(map(np.max, own))
+                if (low, high) != (axis[0], axis[-1]):
+                    notes.append(
+                        f"{name} is kept from {axis[0]:g} to {axis[-1]:g} on its axis, which every run covers; "
+                        f"together they reach from {low:g} to {high:g}."
+                    )
+        return replace(given, meshes=meshes, axes=axes, notes=tuple(dict.fromkeys(notes)))
+
+    def field_shapes(self, places: np.ndarray, layout: FieldLayout | None = None) -> dict[str, tuple[int, ...]]:
+        """The largest shape, on the `layout`, of each field that these runs share."""
+        layout, stored = self.field_layout(places, layout), self._stored_shapes(places)
+        meshed, shapes = self._beside(places, MESH), {}
+        for name, shape in stored.items():
+            curve, mesh = name + AXIS in stored, layout.meshes.get(name, {})
+            if name.endswith((AXIS, MESH)) or (name in meshed and not mesh) or (curve and name not in layout.axes):
+                continue
+            steps = (len(layout.axes[name]),) if curve else ()
+            rows = (len(mesh["numbers"]),) if name in meshed else ()
+            shapes[name] = (*steps, *rows, *shape[len(steps + rows) :])
+            if rows and "nodes" in mesh and {mark[1] for mark in meshed[name].values()} != {marks(mesh)[1]}:
+                shapes.setdefault(name + NODES, mesh["nodes"].shape)
         return shapes
 
     def table(self, points: pd.DataFrame | None, places: np.ndarray) -> pd.DataFrame:
@@ -173,13 +220,77 @@ class StoredRuns:
             table["holds"] = table["holds"].eq(True).to_numpy(dtype=bool, na_value=False) & ~lacking
         return table
 
-    def fields(self, places: np.ndarray, shapes: Mapping[str, Sequence[int]]) -> dict[str, np.ndarray]:
-        """The named fields of these runs, padded with NaN to `shapes`."""
+    def fields(
+        self, places: np.ndarray, shapes: Mapping[str, Sequence[int]], layout: FieldLayout | None = None
+    ) -> dict[str, np.ndarray]:
+        """The named fields of these runs on the `layout`, padded to `shapes`. They are NaN where a run is not on it."""
+        layout, meshed, stepped = (
+            self.field_layout(places, layout),
+            *(self._beside(places, end) for end in (MESH, AXIS)),
+        )
         arrays = {name: np.full((len(places), *shape), np.nan) for name, shape in shapes.items()}
+        alike = {}
+        for name, found in meshed.items():
+            numbering = marks(layout.meshes[name])[0] if name in layout.meshes else None
+            alike[name] = {row for row, mark in found.items() if mark[0] == numbering}
+            for row in alike[name] if name + NODES in shapes else ():
+                arrays[name + NODES][row] = self._mesh(found[row][1]).get("nodes", np.nan)
         for part, rows, within in self._by_part(places):
             for name, array in self._guarded(parts.read_fields, part.path, list(shapes)).items():
-                place_padded(arrays[name], rows, array[within])
+                if name not in meshed and name not in stepped:
+                    place_padded(arrays[name], rows, array[within])
+                    continue
+                for row, values in zip(rows, array[within], strict=True):
+                    if name in meshed and row not in alike[name]:
+                        continue
+                    if name in stepped:
+                        if name not in layout.axes or not runs_one_way(own := stepped[name].get(row, np.empty(0))):
+                            continue
+                        values = on_axis(values, own, np.asarray(layout.axes[name], dtype=float))
+                    place_padded(arrays[name], [row], values[(None, *map(slice, shapes[name]))])
         return arrays
+
+    def _stored_shapes(self, places: np.ndarray) -> dict[str, tuple[int, ...]]:
+        shapes: dict[str, tuple[int, ...]] = {}
+        for part, _, _ in self._by_part(places):
+            for name, shape in (part.shapes or {}).items():
+                shapes[name] = tuple(map(max, shape, shapes.get(name, shape)))
+        return shapes
+
+    def _beside(self, places: np.ndarray, ending: str) -> dict[str, dict[int, np.ndarray]]:
+        """Each field's axis or marks, by the rows among `places` that have them."""
+        found: dict[str, dict[int, np.ndarray]] = {}
+        for part, rows, within in self._by_part(places):
+            if part.beside is None:
+                names = [name for name in part.shapes or () if name.endswith((AXIS, MESH))]
+                part.beside = self._guarded(parts.read_fields, part.path, names) if names else {}
+            for name, array in part.beside.items():
+                for row, values in zip(rows, array[within], strict=True) if name.endswith(ending) else ():
+                    if len(values := _unpadded(values)):
+                        found.setdefault(name.removesuffix(ending), {})[int(row)] = values
+        return found
+
+    def _mesh_path(self, mark: float) -> Path:
+        return self._folder / "meshes" / f"{int(mark):013x}.npz"
+
+    def _mesh(self, mark: float) -> dict[str, np.ndarray]:
+        try:
+            return read_arrays(path := self._mesh_path(mark))
+        except (OSError, ValueError, EOFError, BadZipFile):
+            raise SurrofemError(f"{path} is missing or damaged; simulate again with --fresh.") from None
+
+    def _without_meshes(self, outcome: Outcome) -> Outcome:
+        """The outcome less its meshes, each of which is put in a file of its own unless it is there already."""
+        for name in (name for name in outcome.fields if name.endswith(MESH)):
+            given = {key[len(name) + 1 :]: one for key, one in outcome.fields.items() if key.startswith(name + ":")}
+            for row, (_, mark) in enumerate(outcome.fields[name]):
+                if np.isnan(mark) or self._mesh_path(mark).exists():
+                    continue
+                mesh: dict[str, Any] = {key: _unpadded(array[row]) for key, array in given.items()}
+                mesh = {key: one if key == "nodes" else one.astype(np.int32) for key, one in mesh.items() if len(one)}
+                with atomic(self._mesh_path(mark)) as scratch:
+                    np.savez(scratch, **mesh)
+        return replace(outcome, fields={name: one for name, one in outcome.fields.items() if MESH + ":" not in name})
 
     def _guarded(self, read: Callable[..., Any], path: Path, *arguments: Any) -> Any:
         try:

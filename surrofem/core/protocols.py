@@ -42,6 +42,7 @@ class Outcome:
 
     table: pd.DataFrame
     fields: Mapping[str, np.ndarray] = field(default_factory=dict)
+    layout: FieldLayout | None = None  # the meshes and axes that a campaign has put the fields on
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,20 @@ import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from surrofem.campaign.alignment import AXIS, MESH, marks
 from surrofem.campaign.external.spec import LOG, OUTPUTS, Output
-from surrofem.core.errors import suggest
+from surrofem.campaign.readers.calculix import read_dat, read_frd
+from surrofem.campaign.readers.mesh_files import read_mesh_file
+from surrofem.campaign.readers.series import Series
+from surrofem.core.errors import InputError, suggest
 from surrofem.core.files import decode
+from surrofem.core.tables import read_table
 
 WINDOW = 1 << 20
 """Files are searched this many bytes at a time, with as many of overlap: the longest match that is sure."""
@@ -40,7 +46,7 @@ class OutputError(Exception):
 
 
 def read_outputs(folder: Path, patterns: Mapping[str, Output]) -> Any:
-    """What `outputs.json` holds, and the numbers that the patterns find."""
+    """What `outputs.json` holds, and what `[simulator.outputs]` asks for."""
     found: Any = {}
     try:
         found = json.loads(decode((folder / OUTPUTS).read_bytes()))
@@ -52,7 +58,19 @@ def read_outputs(folder: Path, patterns: Mapping[str, Output]) -> Any:
             raise OutputError(f"{OUTPUTS} cannot be read as JSON: {error}") from None
     if not patterns:
         return found
-    matched = {name: _number(_last_match(folder, name, output)) for name, output in patterns.items()}
+    matched: dict[str, Any] = {}
+    curves = {name for name, output in patterns.items() if output.every}
+    for name, output in patterns.items():
+        matched |= _read(folder, name, output, curves - {name})
+    own = dict(matched)
+    for name, output in patterns.items():
+        if (along := output.along) and along in curves - {name}:
+            times = [own[one + AXIS] for one in (name, along) if one + AXIS in own]
+            if own[along].ndim > 1:
+                raise OutputError(f"the axis '{along}' has more than one value a step; choose a node and a component")
+            if len(own[along]) != len(own[name]) or (times and not np.allclose(times[0], times[-1], 1e-4, 0)):
+                raise OutputError(f"the output '{name}' and its axis '{along}' are not written at the same steps")
+            matched[name + AXIS] = own[along]
     return (found if isinstance(found, dict) else {}) | matched
 
 
@@ -73,11 +91,15 @@ def judge(outputs: Any, factors: Collection[str], required: Sequence[str]) -> Ru
             values[name] = value
         else:
             vectors[name] = value
+    lists = [name for name in vectors if AXIS not in name and MESH not in name]
+    for name in lists:
+        if name + AXIS in vectors and vectors[name + AXIS].shape != vectors[name].shape[:1]:
+            raise OutputError(f"the output '{name}{AXIS}' must have one number for each row of '{name}'")
     for name in required:
         if name in vectors:
             raise OutputError(f"the output '{name}' is a list, and a response is one number; lists need no declaring")
         if name not in values:
-            raise OutputError(f"the output '{name}' is missing; {suggest(name, [*values, *vectors]).rstrip('.')}")
+            raise OutputError(f"the output '{name}' is missing; {suggest(name, [*values, *lists]).rstrip('.')}")
     if not values and not vectors:
         raise OutputError("the run gave no outputs")
     return Run("ok", "", values, vectors)
@@ -127,19 +149,82 @@ def _finite(name: str, value: Any) -> float | np.ndarray:
     return array.astype(float) if array.ndim else float(array)
 
 
-def _last_match(folder: Path, name: str, output: Output) -> str:
-    pattern = re.compile(output.pattern, re.MULTILINE)
-    found, carried = None, ""
+def _read(folder: Path, name: str, output: Output, others: Collection[str]) -> dict[str, Any]:
+    """One output, with its axis and mesh if it has them."""
+    path = folder / output.file
     try:
-        for block in _pieces(folder / output.file):
-            for match in pattern.finditer(carried + block):
-                found = match[1]
-            carried = block
+        if output.pattern is not None:
+            if not (matches := _matches(path, output.pattern, output.every)):
+                raise OutputError(f"the output '{name}' is missing: its pattern matches nothing in {output.file}")
+            if not output.every:
+                return {name: _number((matches[0][0] or "").strip())}
+            *axis, values = (_numbers(name, texts) for texts in zip(*matches, strict=True))
+            series = Series(values[:, None, None], *axis)
+        elif output.column is not None:
+            path.stat()
+            table = read_table(path)
+            wanted = [output.column, *([output.along] if output.along and output.along not in others else [])]
+            for column in wanted:
+                if column not in table:
+                    raise InputError(f"it has no column '{column}'; {suggest(column, table.columns)}")
+            values, *axis = (_numbers(name, table[column].tolist()) for column in wanted)
+            series = Series(values[:, None, None], *axis)
+        else:
+            series = _field(folder, output)
+        values = series.chosen(output.node, output.component)
+        found = {name: values if output.every else values[-1]}
     except OSError as error:
         raise OutputError(f"the output '{name}' is missing: {output.file}: {error.strerror}") from None
-    if found is None:
-        raise OutputError(f"the output '{name}' is missing: its pattern matches nothing in {output.file}")
-    return found.strip()
+    except (InputError, ValueError, LookupError, SyntaxError) as error:
+        raise OutputError(f"the output '{name}' cannot be read: {output.file}: {str(error).rstrip('.')}") from None
+    mesh = series.mesh if output.node is None and series.values.shape[1] > 1 else {}
+    if output.every and series.times is not None:
+        found[name + AXIS] = series.times
+    elif output.every and not output.along:
+        mesh = {"numbers": np.arange(1, len(values) + 1)}  # without an axis, only the count of steps can be compared
+    if mesh:
+        found |= {name + MESH: np.array(marks(mesh))} | {f"{name}{MESH}:{key}": part for key, part in mesh.items()}
+    return found
+
+
+def _field(folder: Path, output: Output) -> Series:
+    path, name = folder / output.file, output.field or ""
+    if path.suffix.lower() not in (".frd", ".dat"):
+        return read_mesh_file(path, name, output.every)
+    if not path.stat().st_size:
+        raise InputError("it is empty")
+    log = "".join(_pieces(folder / LOG, last=WINDOW)) if (folder / LOG).is_file() else ""
+    if log.rfind("Job finished") < max(map(log.rfind, ("*ERROR", "CalculiX Version", " cpu(s) for "))):
+        raise InputError("CalculiX stopped short")  # a script around it may have hidden its exit code
+    if path.suffix.lower() == ".frd":
+        return read_frd(path, name, output.every)
+    return read_dat(path, name, output.set, output.every)
+
+
+def _matches(path: Path, pattern: str, every: bool) -> list[tuple[str, ...]]:
+    """The groups of the last match, or of `every` one."""
+    compiled = re.compile(pattern, re.MULTILINE)
+    found: list[tuple[str, ...]] = []
+    carried, end = "", 0
+    for block in chain(_pieces(path), [""]):
+        for match in compiled.finditer(carried + block, end):
+            if block and match.start() >= len(carried):
+                break  # it may go on in the next block
+            found.append(match.groups())
+            end = match.end()
+        carried, end = block, max(0, end - len(carried))
+        found = found if every else found[-1:]
+    return found
+
+
+def _numbers(name: str, cells: Sequence[Any]) -> np.ndarray:
+    numbers = [_number(str(cell).strip()) for cell in cells]
+    for cell in numbers:
+        if isinstance(cell, str):
+            raise OutputError(f"the output '{name}' is not a number: {cell!r:.60}")
+    if not numbers:
+        raise InputError("it has no rows")
+    return np.array(numbers)
 
 
 def _pieces(path: Path, last: float = math.inf) -> Iterator[str]:

@@ -40,6 +40,9 @@ class ExternalSimulator:
         self.threads = 1
         self._factors, self._required = frozenset(factors), list(required)
         self._patterns = spec.outputs if isinstance(spec, CommandSpec) else {}
+        self.gives_fields = any(
+            output.every or (output.field and not output.node) for output in self._patterns.values()
+        )
         for name in self._factors & self._patterns.keys():
             raise InputError(f"simulator.outputs.{name}: a factor has this name; give the output another.")
         self._solver = (
@@ -48,7 +51,7 @@ class ExternalSimulator:
             else Function(spec, study_folder, factors)
         )
         self.solve_fingerprint = _digest(self._solver.identity)
-        reading = {name: [output.file, output.pattern] for name, output in self._patterns.items()}
+        reading = {name: output.identity for name, output in self._patterns.items()}
         self.fingerprint = _digest([self.solve_fingerprint, reading])
         self._hosts: Hosts | None = None
         self._lock = threading.Lock()

@@ -1,7 +1,7 @@
 """The `[simulator]` section of a study file, for the kinds `command` and `python`."""
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -14,10 +14,27 @@ OUTPUTS = "outputs.json"
 
 
 class Output(Section):
-    """A number in a file of the run's folder: the one group of the last match of `pattern`."""
+    """A number, curve or field in a file of the run's folder: a `pattern`'s group, a `field` or a table's `column`."""
 
     file: str = Field(LOG, min_length=1)
-    pattern: str
+    pattern: str | None = None
+    field: str | None = Field(None, min_length=1)
+    column: str | None = Field(None, min_length=1)
+    steps: Literal["last", "all"] | None = None
+    along: str | None = Field(None, min_length=1)
+    set: str | None = Field(None, min_length=1)
+    node: int | None = Field(None, strict=True, ge=1)
+    component: int | None = Field(None, strict=True, ge=1)
+
+    @property
+    def every(self) -> bool:
+        """Whether all steps are read."""
+        return self.steps == "all" or (self.steps is None and self.column is not None)
+
+    @property
+    def identity(self) -> list[Any]:
+        more = self.model_dump(exclude={"file", "pattern"}, exclude_none=True)
+        return [self.file, self.pattern, *[more] * bool(more)]
 
     @model_validator(mode="before")
     @classmethod
@@ -32,14 +49,33 @@ class Output(Section):
             raise InputError(f"'{file}' is outside the run's own folder, where runs would read one another's results.")
         return "/".join(part for part in parts if part != ".")
 
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if [self.pattern, self.field, self.column].count(None) != 2:
+            raise InputError("give one of pattern, field and column.")
+        if self.pattern is None and "file" not in self.model_fields_set:
+            raise InputError('name the file that holds it, such as file = "job.frd".')
+        if self.field is None and (self.node or self.component):
+            raise InputError("node and component choose from a field; they have no effect on a pattern or a column.")
+        if self.set and not (self.field and self.file.lower().endswith(".dat")):
+            raise InputError("set chooses among the tables of a field in a .dat file; it has no effect here.")
+        if self.along and not self.every:
+            raise InputError('along gives the axis of a curve, so it needs steps = "all".')
+        if self.pattern and re.compile(self.pattern).groups == 2 and (self.along or not self.every):
+            raise InputError(
+                "a pattern needs one group in round brackets, around the number; this has 2. "
+                'With steps = "all" and without along, the first of two is the axis.'
+            )
+        return self
+
     @field_validator("pattern")
     @classmethod
-    def _check_pattern(cls, pattern: str) -> str:
+    def _check_pattern(cls, pattern: str | None) -> str | None:
         try:
-            groups = re.compile(pattern).groups
+            groups = 1 if pattern is None else re.compile(pattern).groups
         except re.error as error:
             raise InputError(f"this is not a regular expression: {error}.") from None
-        if groups != 1:
+        if groups not in (1, 2):
             raise InputError(f"a pattern needs one group in round brackets, around the number; this has {groups}.")
         return pattern
 
@@ -60,6 +96,17 @@ class CommandSpec(_External):
     outputs: dict[str, Output] = Field(default_factory=dict)
     keep: tuple[str, ...] = ("*",)
     install: str = ""
+
+    @field_validator("outputs")
+    @classmethod
+    def _check_axes(cls, outputs: dict[str, Output]) -> dict[str, Output]:
+        curves = [name for name, output in outputs.items() if output.every]
+        for name, output in outputs.items():
+            if "@" in name and (output.every or output.field):
+                raise InputError(f"the name '{name}' may not hold an @.")
+            if output.along and not output.column and output.along not in set(curves) - {name}:
+                raise InputError(f'{name}: along must name another output that has steps = "all", not {output.along}.')
+        return outputs
 
     @field_validator("command", mode="before")
     @classmethod

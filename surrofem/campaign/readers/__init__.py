@@ -1,0 +1,1 @@
+"""Fields and curves from the files that solvers write."""
