@@ -170,7 +170,7 @@ def _compare(study: "Study", layouts: Path, estimate_error: bool, folder: Path, 
     table, page = files = folder / "compared.csv", folder / "compared.html"
     for path in files:
         check_replaceable(path, force)
-    compared = solve_each(study, layouts, estimate_error)
+    compared = solve_each(study.file, study.fixture, layouts, estimate_error)
     findings = {label: findings_of(study, *one) for label, one in compared.items()}
     write_table(comparison_table(compared), table, force)
     write_sheets(findings, page, force)

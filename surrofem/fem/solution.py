@@ -258,6 +258,13 @@ class Solution:
         return f"The contacts fall short by {number(-margins[first])} N ({first}){worst}."
 
     @property
+    def moved_by_position(self) -> dict[str, pd.DataFrame]:
+        """The gaps, and the distances slid so far, in um: the most at each position, for the contacts that have any."""
+        kinds = {"Gaps": self.gaps, "Distances slid": self.slides.cumsum()}
+        most = {noun: um.loc[:, um.any()].groupby(self.positions, sort=False).max() for noun, um in kinds.items()}
+        return {noun: um for noun, um in most.items() if um.size}
+
+    @property
     def verdict(self) -> str:
         """Whether the layout holds, by how much and in which state, and which contacts open or slide."""
         if self.reason:

@@ -22,7 +22,6 @@ from surrofem.report.drawing.shapes import outline, triangles
 from surrofem.report.drawing.solid_drawing import SolidDrawing
 from surrofem.report.drawing.surface import Surface
 from surrofem.report.drawing.symbols import Seat, draw_contact, seats_of
-from surrofem.report.fixture.text import moved_by_position
 from surrofem.report.fixture_figures import draw_cutter, draw_front
 from surrofem.report.style import INK, MARKERS, RULE, SERIES, VERMILION, colour_bar, key, label_axes, new_figure, plain
 from surrofem.report.words import number, quantity, with_unit
@@ -144,7 +143,7 @@ def reactions_figure(solution: Solution) -> Figure:
         for index, name in enumerate(shown)
     }
     entries: list[tuple[object, str]] = [(Line2D([], [], **looks[name]), plain(name, 20)) for name in shown]
-    moved = moved_by_position(solution)
+    moved = solution.moved_by_position
     figure = new_figure(1.2 + 1.7 * (len(kinds) + len(moved)) + 0.22 * math.ceil(len(shown) / 4))
     panels = figure.subplots(len(kinds) + len(moved), sharex=True, squeeze=False)[:, 0]
     places = kinds[0].positions.unique()

@@ -1,31 +1,30 @@
 """Named layouts of one fixture, side by side."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from surrofem.core.errors import InputError
+from surrofem.core.errors import InputError, blame
 from surrofem.core.tables import given_table
 from surrofem.fem.answers.assessment import Assessment
+from surrofem.fem.simulator import FixtureSimulator
 from surrofem.fem.solution import Solution
+from surrofem.study.file.study_file import StudyFile
 from surrofem.study.runs.labels import labels_of
-
-if TYPE_CHECKING:
-    from surrofem.study.study import Study
 
 MOST_LAYOUTS = 12
 Compared = dict[str, tuple[Solution, Assessment | None]]
 
 
-def solve_each(study: "Study", layouts: Any, estimate_error: bool) -> Compared:
+def solve_each(file: StudyFile, fixture: FixtureSimulator, layouts: Any, estimate_error: bool) -> Compared:
     """By label, each layout's solution and, if it is valid, its assessment."""
     if isinstance(layouts, Mapping) and all(isinstance(one, Mapping) for one in layouts.values()):
         source, labels, points = "the layouts", list(map(str, layouts)), list(layouts.values())
     else:
         table, source = given_table(layouts, "the table")
-        points = study.space.select(table, source).to_dict("records")
-        column = labels_of(table, layouts, [*study.space, *study.fixture.responses])
+        points = file.space.select(table, source).to_dict("records")
+        column = labels_of(table, layouts, [*file.space, *fixture.responses])
         if column is None:
             own = isinstance(layouts, pd.DataFrame) and not pd.api.types.is_numeric_dtype(layouts.index)
             column = layouts.index if own else pd.Series([""] * len(table))
@@ -37,10 +36,14 @@ def solve_each(study: "Study", layouts: Any, estimate_error: bool) -> Compared:
     compared: Compared = {}
     for label, point in zip(labels, points, strict=True):
         try:
-            solution = study.solve(point)
+            solution = fixture.solve(file.point(point))
         except InputError as error:
             raise InputError(f"{source}, layout '{label}': {error}") from None
-        compared[label] = solution, None if solution.reason else study.assess(solution, estimate_error)
+        with blame(file.path):
+            compared[label] = (
+                solution,
+                None if solution.reason else fixture.assess(solution, estimate_error, file.space),
+            )
     return compared
 
 

@@ -191,7 +191,7 @@ class Study:
         """A row of answers for each named layout: from a table with a column of labels, or from values by label."""
         from surrofem.study.comparing import comparison_table, solve_each
 
-        return comparison_table(solve_each(self, layouts, False))
+        return comparison_table(solve_each(self.file, self.fixture, layouts, False))
 
     def _in_full(self, best: Mapping[str, Any], solved_by: Any) -> dict[str, Any]:
         """The `solution` and `assessment` of an optimum, if it is a fixture's layout."""

@@ -49,7 +49,7 @@ class ResidualStress:
         forces = -(stress_at(profile, self._heights, np.inf)[:, :, None] @ self._slopes)[:, :, 0]
         loads = np.zeros((len(mesh.nodes), 3, self._stages))
         for axis in (0, 1):
-            np.add.at(loads, (mesh.cells, axis, self._last_stage[:, None]), forces[axis])
+            np.add.at(loads[:, axis], (mesh.cells, self._last_stage[:, None]), forces[axis])
         return np.cumsum(loads[:, :, ::-1], axis=2)[:, :, ::-1]
 
     def flatness(self, displacements: np.ndarray) -> float:

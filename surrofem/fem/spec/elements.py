@@ -47,7 +47,7 @@ def as_pads(
             vars(one) | {"owner": one.name} | ({"stiffness": None} if isinstance(one, ClampSpec) else {})
         )
         pads += [
-            Cell.model_construct(**shared | change | {"name": f"{one.name} ({number})"})
+            Cell.model_construct(None, **shared | change | {"name": f"{one.name} ({number})"})
             for number, change in enumerate(changes, 1)
         ]
     smooth = {"friction": None, "shear_stiffness": None}
