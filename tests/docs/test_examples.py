@@ -83,6 +83,15 @@ def test_fixture_tutorial(follow):
     assert found["max_deformation_um"] < baseline["max_deformation_um"]
 
 
+def test_cad_tutorial(follow):
+    pytest.importorskip("gmsh")
+    follow("docs/tutorial-cad.md")
+    layout = surrofem.load("rib.toml").simulate({"rest": 12, "force": 2000}).iloc[0]
+    assert layout["holds"]
+    assert layout["surface_error_um"] < 50
+    assert "window of clamp force" in Path("setup/setup.html").read_text(encoding="utf-8")
+
+
 def test_solver_tutorial(follow):
     def mass(thickness):  # g, of the fin of this thickness in m that sheds just 18 W
         m = sqrt(0.6 / thickness)

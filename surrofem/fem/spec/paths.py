@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -59,6 +60,7 @@ def sides_of(loop: Sequence[Sequence[float]], shift: float = 0.0) -> Iterator[tu
                 yield start + left * np.exp(-0.5j * turn), end + left * np.exp(0.5j * turn), float(turn)
 
 
+@lru_cache(maxsize=256)  # a search asks for the geometry with every batch
 def offset_path(loop: Sequence[Sequence[float]], offset: float, outside: bool) -> tuple[np.ndarray, int]:
     """The closed path at `offset` from a loop, (points, 2), and the side on which the loop lies (1 for the left).
 
