@@ -76,8 +76,31 @@ def test_an_analysis_that_stopped_short_gives_no_field(tmp_path):
     with pytest.raises(OutputError, match="stopped short"):
         read(tmp_path, U={"file": "job.dat", "field": "displacements"})
     (tmp_path / "log.txt").unlink()
+    for keys in ({"file": "job.frd", "field": "DISP"}, {"file": "job.dat", "pattern": r"time +(\S+)", "steps": "all"}):
+        with pytest.raises(OutputError, match="stopped short"):
+            read(tmp_path, U=keys)
+
+
+@needs_ccx
+def test_a_collapse_gives_no_field_even_without_the_log(tmp_path):
+    stretched(tmp_path)
+    deck = (tmp_path / "job.inp").read_text().partition("*SOLID")[0] + "*PLASTIC\n1, 0\n"
+    deck += "*SOLID SECTION, ELSET=E, MATERIAL=M\n*BOUNDARY\n300, 1, 3\n293, 1, 3\n286, 1, 3\n"
+    deck += "*STEP\n*STATIC\n0.01, 1, 0.005\n*CLOAD\n258, 3, 2.\n*NODE FILE\nU\n*END STEP\n"
+    (tmp_path / "job.inp").write_text(deck)
+    (tmp_path / "log.txt").unlink()
+    assert subprocess.run(["ccx", "-i", "job"], cwd=tmp_path, capture_output=True, check=False).returncode
     with pytest.raises(OutputError, match="stopped short"):
         read(tmp_path, U={"file": "job.frd", "field": "DISP"})
+
+
+@needs_ccx
+def test_printed_tables_with_the_same_numbers_tell_their_meshes_apart(tmp_path):
+    stretched(tmp_path)
+    wanted, frd = {"file": "job.dat", "field": "displacements"}, tmp_path / "job.frd"
+    before = read(tmp_path, U=wanted)["U@mesh"][0]
+    frd.write_text(frd.read_text().replace(" -2       300       293", " -2       293       300"))
+    assert read(tmp_path, U=wanted)["U@mesh"][0] != before
 
 
 @needs_ccx

@@ -7,6 +7,7 @@ import os
 import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -16,7 +17,7 @@ import numpy as np
 
 from surrofem.campaign.alignment import AXIS, MESH, marks
 from surrofem.campaign.external.spec import LOG, OUTPUTS, Output
-from surrofem.campaign.readers.calculix import read_dat, read_frd
+from surrofem.campaign.readers.calculix import check_finished, read_dat, read_frd
 from surrofem.campaign.readers.mesh_files import read_mesh_file
 from surrofem.campaign.readers.series import Series
 from surrofem.core.errors import InputError, suggest
@@ -153,13 +154,15 @@ def _read(folder: Path, name: str, output: Output, others: Collection[str]) -> d
     """One output, with its axis and mesh if it has them."""
     path = folder / output.file
     try:
+        if (output.field or output.every) and path.suffix.lower() in (".frd", ".dat"):
+            check_finished(path, "".join(_pieces(folder / LOG, last=WINDOW)) if (folder / LOG).is_file() else "")
         if output.pattern is not None:
             if not (matches := _matches(path, output.pattern, output.every)):
                 raise OutputError(f"the output '{name}' is missing: its pattern matches nothing in {output.file}")
             if not output.every:
                 return {name: _number((matches[0][0] or "").strip())}
             *axis, values = (_numbers(name, texts) for texts in zip(*matches, strict=True))
-            series = Series(values[:, None, None], *axis)
+            series = Series(values[:, None, None], axis[0] if axis else None)
         elif output.column is not None:
             path.stat()
             table = read_table(path)
@@ -168,9 +171,9 @@ def _read(folder: Path, name: str, output: Output, others: Collection[str]) -> d
                 if column not in table:
                     raise InputError(f"it has no column '{column}'; {suggest(column, table.columns)}")
             values, *axis = (_numbers(name, table[column].tolist()) for column in wanted)
-            series = Series(values[:, None, None], *axis)
+            series = Series(values[:, None, None], axis[0] if axis else None)
         else:
-            series = _field(folder, output)
+            series = _field(path, output)
         values = series.chosen(output.node, output.component)
         found = {name: values if output.every else values[-1]}
     except OSError as error:
@@ -187,15 +190,12 @@ def _read(folder: Path, name: str, output: Output, others: Collection[str]) -> d
     return found
 
 
-def _field(folder: Path, output: Output) -> Series:
-    path, name = folder / output.file, output.field or ""
+def _field(path: Path, output: Output) -> Series:
+    name = output.field or ""
     if path.suffix.lower() not in (".frd", ".dat"):
         return read_mesh_file(path, name, output.every)
     if not path.stat().st_size:
         raise InputError("it is empty")
-    log = "".join(_pieces(folder / LOG, last=WINDOW)) if (folder / LOG).is_file() else ""
-    if log.rfind("Job finished") < max(map(log.rfind, ("*ERROR", "CalculiX Version", " cpu(s) for "))):
-        raise InputError("CalculiX stopped short")  # a script around it may have hidden its exit code
     if path.suffix.lower() == ".frd":
         return read_frd(path, name, output.every)
     return read_dat(path, name, output.set, output.every)
@@ -218,6 +218,9 @@ def _matches(path: Path, pattern: str, every: bool) -> list[tuple[str, ...]]:
 
 
 def _numbers(name: str, cells: Sequence[Any]) -> np.ndarray:
+    with suppress(ValueError, TypeError):
+        if len(cells):
+            return np.array(cells, dtype=float)
     numbers = [_number(str(cell).strip()) for cell in cells]
     for cell in numbers:
         if isinstance(cell, str):

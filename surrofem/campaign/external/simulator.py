@@ -117,6 +117,7 @@ class ExternalSimulator:
         if not isinstance(self._solver, Command):
             return None
         needed = [OUTPUTS, *(output.file for output in self._patterns.values())]
+        needed += [one.file[:-3] + "frd" for one in self._patterns.values() if one.field and one.file.endswith(".dat")]
         attempt = last_finished(folder, self.solve_fingerprint, needed, point is not None and self.miswritten(point))
         return None if attempt is None else self._read(attempt)
 

@@ -1,5 +1,6 @@
 """CalculiX's results: the fixed columns of an ASCII `.frd` file, and the tables of a `.dat` file."""
 
+import hashlib
 import mmap
 import re
 from pathlib import Path
@@ -28,11 +29,29 @@ _REMARK = re.compile(rb"(?m) (?!NaN|Inf)[A-Za-z_]\S* *$")  # L for local axes, o
 _BARE_EXPONENT = re.compile(rb"(?<=\d)(?=[-+]\d{3})")
 
 
+def check_finished(path: Path, log: str) -> None:
+    """Refuse the results of a job that stopped short. A script around CalculiX may hide its exit code, and its log."""
+    at_work = max(log.rfind("CalculiX Version"), log.rfind(" cpu(s) for "))
+    if at_work >= 0 and log.rfind("Job finished") < max(at_work, log.rfind("*ERROR")):
+        raise InputError("CalculiX stopped short")
+    if (last := _last_words(path.with_suffix(".sta"))) and len(last) == 7 and last[2].endswith(b"U"):
+        raise InputError("CalculiX stopped short: its last increment did not converge")
+    frd = path if path.suffix.lower() == ".frd" else path.with_suffix(".frd")
+    if _last_words(frd) not in ([], [b"9999"]):
+        raise InputError(f"{frd.name} lacks its last line, so the analysis stopped short")
+
+
+def _last_words(path: Path) -> list[bytes]:
+    if not path.is_file():
+        return []
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 200))
+        return file.read().rstrip().rpartition(b"\n")[2].split()
+
+
 def read_frd(path: Path, name: str, every: bool) -> Series:
     """A nodal result such as DISP, at its last increment or at `every` one, in the order of the nodes' numbers."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if not data[-16:].rstrip().endswith(b"9999"):
-            raise InputError("the file lacks its last line, so the analysis stopped short")
         head = data.find(b"\n    2C")
         if head < 0 or data[head + 1 : data.find(b"\n", head + 1)].split()[-1] != b"1":
             raise InputError("it is not an ASCII result file; use *NODE FILE and *EL FILE, not *NODE OUTPUT")
@@ -108,7 +127,20 @@ def read_dat(path: Path, name: str, group: str | None, every: bool) -> Series:
         raise InputError(f"it has no '{name}' for the set {group}; {suggest(str(group).upper(), sets)}")
     tables = tables if every else tables[-1:]
     steps = [_table(body) for _, body in tables]
-    return Series.of([one for _, one in steps], [float(time) for time, _ in tables], [{"numbers": n} for n, _ in steps])
+    elements = _elements(path.with_suffix(".frd"))
+    meshes = [{"numbers": numbers} | elements for numbers, _ in steps]
+    return Series.of([values for _, values in steps], [float(time) for time, _ in tables], meshes)
+
+
+def _elements(path: Path) -> dict[str, np.ndarray]:
+    """A digest of the job's elements, if its `.frd` file has them: two meshes may use the same numbers."""
+    if not _last_words(path):
+        return {}
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if (head := data.find(b"\n    3C")) < 0:
+            return {}
+        block = data[head : data.find(b"    1P", head)].partition(b"\n -3")[0].replace(b"\r", b"")
+    return {"connectivity": np.frombuffer(hashlib.sha256(block).digest(), np.uint8)}
 
 
 def _table(body: bytes) -> tuple[np.ndarray, np.ndarray]:
