@@ -89,7 +89,7 @@ def test_cad_tutorial(follow):
     layout = surrofem.load("rib.toml").simulate({"rest": 12, "force": 2000}).iloc[0]
     assert layout["holds"]
     assert layout["surface_error_um"] < 50
-    assert "window of clamp force" in Path("setup/setup.html").read_text(encoding="utf-8")
+    assert "window of clamp force" in Path("setup/sheet.html").read_text(encoding="utf-8")
 
 
 def test_solver_tutorial(follow):
