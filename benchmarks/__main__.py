@@ -24,6 +24,7 @@ BENCHMARKS = [
     "default_search",
     "adaptive",
     "search_methods",
+    "risk",
 ]
 PAGE = ROOT / "docs" / "benchmarks.md"
 

@@ -143,6 +143,17 @@ class Constraint:
         with np.errstate(all="ignore"):
             return _fold(np.minimum, *(_excess(larger, smaller, columns) for larger, smaller in self._pairs))
 
+    @property
+    def excesses(self) -> list[Expression]:
+        """For each comparison, the side that must be larger less the other."""
+
+        def term(side: Expression) -> str:
+            if side.text in side.names:
+                return side.text if side.text.isidentifier() else f"`{side.text}`"
+            return side.text if re.fullmatch(r"[\d.]+", side.text) else f"({side.text})"
+
+        return [Expression(f"{term(more)} - {term(less)}", self.names) for more, less in self._pairs]
+
     def __repr__(self) -> str:
         return f"Constraint({self.text!r})"
 

@@ -22,6 +22,7 @@ class Factor(Section):
     high: float | None = Field(default=None, strict=True)
     step: float | None = Field(default=None, strict=True, gt=0)
     levels: tuple[Any, ...] | None = Field(default=None, min_length=1)
+    sd: float | None = Field(default=None, strict=True, gt=0, exclude=True)  # no plan, store or model depends on it
     unit: str = ""
 
     @field_validator("levels")
@@ -51,6 +52,8 @@ class Factor(Section):
             raise InputError(f"step ({self.step:g}) is too fine for this range; leave it out for a continuous factor.")
         elif self.step is not None and self.step > (self.high - self.low) * (1 + 1e-9):
             raise InputError(f"step ({self.step:g}) is wider than the range from low to high.")
+        if self.sd is not None and self.categorical:
+            raise InputError("levels that are names cannot scatter; leave out sd.")
         return self
 
     @property

@@ -1,6 +1,6 @@
 """The `[optimize]` section of a study file."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator, model_validator
@@ -11,6 +11,8 @@ from surrofem.core.responses import Response
 from surrofem.core.schema import Inequality, Number, Section, parse
 from surrofem.optimize.methods import METHODS
 from surrofem.optimize.objectives import Desirability, Deviations, Distance, Objective
+
+FAILURE = "failure_probability"
 
 Aim = tuple[Objective, float]
 """An objective, and the multiplier that turns it into a cost."""
@@ -37,6 +39,7 @@ class OptimizeSpec(Section):
     seeds: int = Field(default=10, strict=True, ge=1, le=1000)
     compare_budget: int = Field(default=2000, strict=True, ge=10, le=10**7)  # for each method and seed
     _aims: tuple[Aim, ...] = PrivateAttr(default=())
+    _most_failing: float | None = PrivateAttr(default=None)
 
     @field_validator("method", "compare")
     @classmethod
@@ -77,6 +80,11 @@ class OptimizeSpec(Section):
         return tuple(_aim(name, goal) for name, goal in self.goals.items())
 
     @property
+    def most_failing(self) -> float | None:
+        """The limit on the failure probability, if `parse_goal` took one out of `subject_to`."""
+        return self._most_failing
+
+    @property
     def aims(self) -> tuple[Aim, ...]:
         """One for each axis of a Pareto front, and otherwise only one."""
         return self._aims
@@ -108,8 +116,26 @@ def parse_goal(
     if "goals" in keys:
         raise InputError("optimize.goals: unknown key; give each response its goal under [responses].")
     goals = {name: response for name, response in responses.items() if response.goal}
-    spec = parse(OptimizeSpec, {**keys, "goals": goals}, "optimize", names)
+    own = FAILURE in {*responses, *(names or ())}  # a column of the user's
+    spec = parse(OptimizeSpec, {**keys, "goals": goals}, "optimize", names and [*names, FAILURE])
+    if FAILURE in spec.names and not own:
+        if spec.combine == "pareto" or FAILURE in spec.objective.names:
+            raise InputError(f"optimize: {FAILURE} can only be limited in subject_to, and not for a Pareto front.")
+        limits, most = split_chance(spec.subject_to)
+        spec = spec.model_copy(update={"subject_to": limits})
+        spec._most_failing = most
     return spec.restricted(*spec.objective.limits) if isinstance(spec.objective, Desirability) else spec
+
+
+def split_chance(constraints: Sequence[Constraint]) -> tuple[tuple[Constraint, ...], float | None]:
+    """The constraints that a single run can meet, and any limit on the chance of breaking them."""
+    limits = []
+    for one in (one for one in constraints if FAILURE in one.names):
+        at_0, at_1 = (one.margin({FAILURE: value}) if len(one.names) == 1 else 0 for value in (0.0, 1.0))
+        if not (0 < at_0 < 1 and abs(at_0 - at_1 - 1) < 1e-9):
+            raise InputError(f"optimize.subject_to: write '{one.text}' as '{FAILURE} <= P', with P between 0 and 1.")
+        limits.append(float(at_0))
+    return tuple(one for one in constraints if FAILURE not in one.names), min(limits, default=None)
 
 
 def _aim(name: str, goal: Response) -> Aim:

@@ -22,7 +22,8 @@ from surrofem.study.runs import campaigns
 from surrofem.study.runs.listing import ListingCampaign
 from surrofem.study.runs.measured import study_runs, synthetic_label
 from surrofem.study.runs.outdated import EVERY_OUTPUT, MODEL, PLAN, RESULTS, SEARCH_RUNS, Outdated
-from surrofem.study.search.optimizing import on_model, with_solver
+from surrofem.study.search.optimizing import on_model
+from surrofem.study.search.reliable import reliable_optimum
 from surrofem.surrogate.model import Surrogate, load_model
 
 
@@ -55,7 +56,7 @@ def optimize_alone(
     table, others = SEARCH_RUNS if beside else RESULTS, [SEARCH_RUNS] if earlier else [PLAN, *EVERY_OUTPUT]
     with Outdated(folder, [*own, table], others, force, campaign, inputs):
         with campaign.listing(None if beside or folder is None else campaigns.provenance(file, job.seed)):
-            found = with_solver(file, campaign, goal, job.seed, model)
+            found = reliable_optimum(file, campaign, goal, job.seed, model)
             runs = campaign.listed(found.search_table)
         begun = job.begin(words, file.space, simulator.responses, margins=simulator.margins, notes=simulator.notes)
         findings = together(begun, found, search_table=runs, reuse=tuple(campaign.reuse_notes()))

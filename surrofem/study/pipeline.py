@@ -26,7 +26,8 @@ from surrofem.study.runs.listing import ListingCampaign
 from surrofem.study.runs.measured import Published, later_runs, study_runs, synthetic_label
 from surrofem.study.runs.outdated import EVERY_OUTPUT, MODEL, PLAN, RESULTS, SEARCH_OUTPUTS, SEARCH_RUNS, Outdated
 from surrofem.study.runs.plans import planned_space
-from surrofem.study.search.optimizing import check_goal, on_model, with_solver
+from surrofem.study.search.optimizing import check_goal, on_model
+from surrofem.study.search.reliable import reliable_optimum
 from surrofem.study.search.searches import check_searches, further_searches
 from surrofem.surrogate.own_model import setting_keys
 from surrofem.surrogate.validation import validate
@@ -71,7 +72,7 @@ def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: Optimi
     if goal is not None:
         known = pd.concat([results, fresh], ignore_index=True)
         with campaign.listing(None):
-            found = with_solver(file, campaign, goal, seed, trained=model, known=known)
+            found = reliable_optimum(file, campaign, goal, seed, trained=model, known=known)
             searched = campaign.listed(found.search_table)
         more["search_table"] = searched[~setting_keys(searched, file.space).isin(setting_keys(known, file.space))]
         assert found.optimum is not None

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from surrofem.report.findings import Findings
     from surrofem.study.runs.campaigns import Request
     from surrofem.study.runs.listing import ListingCampaign
+    from surrofem.study.search.risk import Risk
     from surrofem.surrogate.model import Surrogate
     from surrofem.surrogate.validation import Validation
 
@@ -275,6 +276,30 @@ class Study:
             return optimize_alone(job, None, place, self.goal(**keys), keys, model)
         with self.campaign(place, workers, scheduler, progress, fresh) as campaign:
             return optimize_alone(job, campaign, place, self.goal(**keys), keys, model)
+
+    def risk(
+        self,
+        values: Mapping[str, Any],
+        folder: str | Path | None = None,
+        *,
+        budget: int | None = None,
+        fresh: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        seed: int = DEFAULT_SEED,
+        progress: bool = False,
+    ) -> "Risk":
+        """The chance that scatter about `values` breaks `subject_to`. Works in memory unless given a folder."""
+        from surrofem.study.search.risk import check_risk, risk_at
+
+        point, simulator = self.file.point(values), self.simulator
+        with blame(self.file.path):
+            goal = self.file.limits(budget)
+        limits = [one for limit in goal.subject_to for one in limit.excesses]
+        check_risk(self.file, simulator, limits)
+        with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
+            found = risk_at(self.file, campaign, point, limits, budget, seed, goal.cheap, goal.batch)
+            return replace(found, reuse=tuple(campaign.reuse_notes()))
 
     def run(
         self,

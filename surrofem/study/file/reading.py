@@ -12,7 +12,7 @@ from surrofem.core.files import read_text
 from surrofem.core.responses import Response
 from surrofem.core.schema import Inequality, Section, parse
 from surrofem.doe.spec import DesignSpec
-from surrofem.optimize.spec import parse_goal
+from surrofem.optimize.spec import OptimizeSpec, parse_goal
 from surrofem.study.file.references import among, check_columns, check_references
 from surrofem.study.file.sections import (
     BEST,
@@ -89,7 +89,7 @@ def read_study(path: Path) -> StudyFile:
             simulator=simulator,
             data=outline.data,
             surrogate=surrogate,
-            optimize=None if outline.optimize is None else parse_goal(outline.optimize, responses, names),
+            optimize=_optimize(outline, responses, names),
             chosen=chosen,
             analysis=outline.analysis,
             trials=outline.trials,
@@ -102,6 +102,15 @@ def read_study(path: Path) -> StudyFile:
         if space and responses and (outline.data or declares_all(simulator)):
             check_columns(file, space, responses)
         return file
+
+
+def _optimize(outline: _Outline, responses: dict[str, Response], names: list[str] | None) -> OptimizeSpec | None:
+    """None also for a section that only lists the limits for `risk`, which a study then needs no objective for."""
+    keys, aimless = outline.optimize, not any(response.goal for response in responses.values())
+    only_limits = {"subject_to"} <= set(keys or ()) <= {"subject_to", "cheap", "batch"}
+    if aimless and only_limits and any(factor.sd for factor in outline.factors.values()):
+        return None
+    return None if keys is None else parse_goal(keys, responses, names)
 
 
 def _surrogate(outline: _Outline) -> tuple[SurrogateSpec, str | None]:

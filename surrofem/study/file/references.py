@@ -34,6 +34,8 @@ def check_references(file: StudyFile) -> None:
                 one.learner(one.model, search)
     for at, entry in enumerate(file.searches, 1):
         among(entry.trial, models, f"searches[{at}].trial", "trial")
+        if file.optimize is not None and file.optimize.most_failing is not None:
+            raise InputError(f"searches[{at}]: a search of a model cannot meet a limit on failure_probability.")
         if file.optimize is None or file.optimize.combine == "pareto":
             raise InputError(f"searches[{at}]: a search needs an [optimize] section with one objective.")
     for key in ("trials", "equations"):

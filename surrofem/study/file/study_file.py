@@ -101,6 +101,13 @@ class StudyFile:
         names = objective_names(self.space, self.responses, self.simulator)
         return parse_goal(keys | changes, self.responses, names).restricted(*self.constraints)
 
+    def limits(self, budget: int | None) -> OptimizeSpec:
+        """`[optimize]` for a risk estimate, which needs no objective and leaves out the study's own constraints."""
+        keys = tomllib.loads(self.text).get("optimize", {})
+        keys = {name: keys[name] for name in ("subject_to", "cheap", "batch") if name in keys}
+        keys |= {"target": {next(iter(self.space.numeric), "none"): 0.0}, "budget": budget}
+        return parse_goal(keys, {}, objective_names(self.space, self.responses, self.simulator))
+
 
 def objective_names(space: Space, responses: dict[str, Response], simulator: SimulatorSpec | None) -> list[str] | None:
     """What objectives may name; None for anything, since a solver or a table need not declare its columns."""

@@ -109,6 +109,8 @@ def with_solver(
 def on_model(file: StudyFile, model: Surrogate, goal: OptimizeSpec, allowed: Space, seed: int) -> Optimized:
     """The best predicted point, for a study without a solver."""
     space = allowed
+    if goal.most_failing is not None:
+        check_goal(file, goal)
     check_model(model, space, goal)
     point = None if goal.baseline is None else _baseline_point(file, goal, space)
     searched = goal
@@ -147,6 +149,8 @@ def on_model(file: StudyFile, model: Surrogate, goal: OptimizeSpec, allowed: Spa
 
 def check_goal(file: StudyFile, goal: OptimizeSpec) -> None:
     """Refuse, before any run is made, what the search would refuse."""
+    if goal.most_failing is not None and not (file.simulator and any(one.sd for one in file.space.values())):
+        raise InputError(f"{file.path}: a limit on failure_probability needs a [simulator], and a factor with an sd.")
     if goal.baseline is not None:
         _baseline_point(file, goal, file.space)
         if goal.budget == 1:

@@ -1,0 +1,1 @@
+"""The chance that scatter breaks a limit. Points are in standard deviations from the set values."""
