@@ -23,6 +23,7 @@ BENCHMARKS = [
     "scalar_models",
     "default_search",
     "adaptive",
+    "calibration",
     "search_methods",
     "risk",
 ]

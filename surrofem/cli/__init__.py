@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from surrofem.cli import analysis, campaigns, equations, explain, models, plans, risk, studies
+from surrofem.cli import analysis, calibration, campaigns, equations, explain, models, plans, risk, studies
 from surrofem.core.errors import SurrofemError
 
 app = typer.Typer(
@@ -21,7 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    *(studies.run, studies.optimize, risk.risk, studies.cases, studies.init, studies.solve, plans.design),
+    *(studies.run, studies.optimize, risk.risk, calibration.calibrate),
+    *(studies.cases, studies.init, studies.solve, plans.design),
     *(campaigns.simulate, campaigns.status, campaigns.export, analysis.analyze),
     *(models.fit, models.predict, models.validate, explain.explain, equations.equation, equations.import_weights),
 ):

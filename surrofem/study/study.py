@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from surrofem.fem.simulator import FixtureSimulator
     from surrofem.fem.solution import Solution
     from surrofem.optimize.spec import OptimizeSpec
+    from surrofem.report.calibration import Calibration
     from surrofem.report.findings import Findings
     from surrofem.study.runs.campaigns import Request
     from surrofem.study.runs.listing import ListingCampaign
@@ -300,6 +301,28 @@ class Study:
         with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
             found = risk_at(self.file, campaign, point, limits, budget, seed, goal.cheap, goal.batch)
             return replace(found, reuse=tuple(campaign.reuse_notes()))
+
+    def calibrate(
+        self,
+        table: Table,
+        fixed: Mapping[str, Any] | None = None,
+        folder: str | Path | None = None,
+        *,
+        budget: int | None = None,
+        fresh: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        seed: int = DEFAULT_SEED,
+        force: bool = False,
+        progress: bool = False,
+    ) -> "Calibration":
+        """Find the factors, other than the `fixed` ones, at which the solver matches a measured table."""
+        from surrofem.study.calibration.calibrating import calibrate
+        from surrofem.study.calibration.measurements import Measurements
+
+        measured = Measurements(self.file, table, fixed or {})
+        with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
+            return calibrate(self.file, campaign, measured, budget, seed, force)
 
     def run(
         self,

@@ -1,0 +1,1 @@
+"""Least squares in few solver runs, and the intervals of its answer."""

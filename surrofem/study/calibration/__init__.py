@@ -1,0 +1,1 @@
+"""Calibration: the factors at which a solver matches a measured table."""
