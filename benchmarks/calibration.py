@@ -16,11 +16,11 @@ from surrofem.optimize.calibration.intervals import spread
 SEEDS, POINTS, NOISE, SAME_FIT = 100, 60, 0.01, 0.5
 TEXT = """## Calibration
 
-Four parameters from a curve of {points} points, with noise of {noise:.0%} of its root mean square. Each of {seeds} seeds
-draws the truth from the middle 80 % of the ranges. Both searches start at the centre. SciPy's `least_squares` has its
-defaults, the bounds, factors scaled to their ranges and Student's intervals from its Jacobian. "Stopped early" counts its
-runs only up to the Jacobian at its first point within {same} of the least chi-square, which no user could know.
-Our fit is the same if it is as close.
+Four parameters from a curve of {points} points, with noise of {noise:.0%} of its root mean square. Each of {seeds}
+seeds draws the truth from the middle 80 % of the ranges. Both searches start at the centre. SciPy's `least_squares`
+has its defaults, the bounds, factors scaled to their ranges and Student's intervals from its Jacobian.
+"Stopped early" counts its runs only up to the Jacobian at its first point within {same} of the least chi-square,
+which no user could know. Our fit is the same if it is as close. A withdrawn interval counts as a miss.
 
 {rows}"""
 
@@ -84,13 +84,13 @@ def trial(problem: Problem, seed: int) -> dict[str, float]:
         random, first_points(4)
     )
     assert fit is not None
-    ours = spread(fit.residuals, fit.jacobian, fit.pattern).half_widths
+    ours = spread(fit.residuals, fit.jacobian).half_widths
     return {
         "runs": len(squares) - len(history),
         "peer runs": len(history),
         "early": np.argmax(history <= 2 * peer.cost + SAME_FIT * variance) + 5,
         "same": fit.settled and fit.residuals @ fit.residuals <= 2 * peer.cost + SAME_FIT * variance,
-        "held": np.mean(np.abs(fit.point - truth) <= ours),
+        "held": np.mean(np.abs(fit.point - truth) <= ours) * (fit.settled and not fit.pattern),
         "peer held": np.mean(np.abs(peer.x - truth) <= half),
         "width": np.median(ours / half),
     }

@@ -109,3 +109,12 @@ def test_measurements_tutorial(follow):
     found = best("turning-results")
     true = 0.9 + 32 * found["feed"] ** 2 - 0.003 * found["speed"] + 0.2 * found["depth"]
     assert true == pytest.approx(1.6, abs=0.1)
+
+
+def test_coarse_runs_improve_a_model_of_a_few_fine_ones(follow):
+    follow("docs/adaptive.md")
+    study = surrofem.load("meshes.toml")
+    fine, fresh = (study.simulate(study.design(runs, seed).assign(mesh="fine")) for runs, seed in ((6, 1), (30, 2)))
+    models = surrofem.load_model("sag.sfm"), surrofem.fit(fine, "sag", ["load", "taper"])
+    both, alone = (sqrt(((one.predict(fresh)["sag_predicted"] - fresh["sag"]) ** 2).mean()) for one in models)
+    assert both < alone / 5

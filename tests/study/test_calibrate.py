@@ -56,6 +56,7 @@ def study(tmp_path):
 
 
 def holds(found, truth=TRUTH):
+    truth = np.array(truth)
     return ((found.estimates["low"] <= truth) & (found.estimates["high"] >= truth)).all()
 
 
@@ -100,7 +101,7 @@ def test_a_product_of_two_factors_is_not_split(study):
 def test_a_truth_beyond_a_bound(study):
     found = study.calibrate(curve((260, 180, 8)), HELD, workers=1)
     assert "rate ended on its lower bound" in str(found)
-    assert not (found.estimates["high"] < (260, 180, 8)).any()
+    assert not (found.estimates["high"] < np.array([260, 180, 8])).any()
 
 
 def test_a_short_budget_gives_no_intervals(study):
@@ -130,7 +131,7 @@ def fitted(model, measured, factors):
         lambda points: np.array([model(one) - measured for one in points]) / size, factors, 100, every, every
     )
     fit = search.run(np.random.default_rng(0), first_points(factors))
-    return fit, spread(fit.residuals, fit.jacobian, fit.pattern).half_widths
+    return fit, spread(fit.residuals, fit.jacobian).half_widths
 
 
 def unit_voce(unit):
@@ -145,8 +146,31 @@ def test_intervals_hold_the_truth_under_uneven_noise():
     assert 0.88 <= np.mean(held) < 1
 
 
-def test_a_model_that_cannot_fit_is_not_sure():
-    truth = np.array([0.4, 0.4, 0.6])
-    fit, half = fitted(unit_voce, unit_voce(truth) + 200 * STRAIN + np.random.default_rng(0).normal(0, 0.5, 50), 3)
-    assert fit.pattern
-    assert half.min() > 0.01
+def test_a_model_that_cannot_fit_has_no_intervals(study):
+    table = curve()
+    found = study.calibrate(
+        table.assign(stress=table["stress"] + 15 * np.sin(100 * STRAIN)), HELD, budget=20, workers=1
+    )
+    assert "does not fit the data" in str(found)
+    assert found.estimates["low"].isna().all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_data_without_noise_do_not_split_a_product(seed):
+    def decay(unit):
+        return (1 + unit[0]) * (1 + 2 * unit[1]) * np.exp(-10 * STRAIN * (1 + 4 * unit[2]))
+
+    _, half = fitted(decay, decay(np.random.default_rng(seed).uniform(0.1, 0.9, 3)), 3)
+    assert half[:2].min() > 0.25
+    assert half[2] < 0.02
+
+
+@pytest.mark.parametrize("columns", [["time", "stress"], ["stress", "strain"], ["time", "strain", "stress"]])
+def test_curves_with_an_axis_of_their_own(study, tmp_path, columns):
+    axes = '"stress@axis": list(strain**0.5), "strain@axis": list(strain**0.5), "strain":'
+    (tmp_path / "model.py").write_text(MODEL.replace('"strain":', axes))
+    table = curve().assign(time=STRAIN**0.5)[columns]
+    found = surrofem.load(tmp_path / "voce.toml").calibrate(table, HELD, workers=1)
+    assert found.estimates["value"].to_numpy() == pytest.approx(
+        curve_fit(voce, STRAIN, table["stress"], TRUTH)[0], 3e-3
+    )

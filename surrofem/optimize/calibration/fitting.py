@@ -16,6 +16,7 @@ _FIRST_STEP, _FIRST_RADIUS, _LEAST_RADIUS = 0.1, 0.4, 1e-6
 _PROBE = (0.004, 0.1)  # the least and greatest distance of the runs that confirm the slopes
 _NEAR, _COVERED = 4.0, 0.05  # in probe lengths: runs so near count, and cover a direction with this sum of squares
 _SETTLED = 0.05  # a gain in chi-square that is not worth a run
+_BORNE_OUT = 0.5  # the least share of a slope that a fresh run must show
 _RESTARTS = 2
 _DIGITS = 8  # of a point, so that round-off does not keep a stored run from being reused
 
@@ -34,14 +35,15 @@ class Fit:
 class _Model:
     """A quadratic through the centre's run with the least curvature that fits the others, the nearest most closely."""
 
-    def __init__(self, offsets: np.ndarray, changes: np.ndarray) -> None:
+    def __init__(self, offsets: np.ndarray, changes: np.ndarray, rough: float) -> None:
         distance = np.linalg.norm(offsets, axis=1)
         near = np.argsort(distance, kind="stable")[: 8 * offsets.shape[1]]
         near = near[distance[near] > 0]
         distance, factors = distance[near], offsets.shape[1]
         self._rays = rays = offsets[near] / distance[:, None]
         kernel = (rays @ rays.T) ** 2 * np.outer(distance, distance)
-        kernel += np.diag(distance**4 + (1e-7 / distance) ** 2)  # higher terms, and the solver's rounding
+        steepest = np.linalg.norm(changes[near], axis=1).max(initial=0) or 1
+        kernel += np.diag(distance**4 + ((1e-7 + rough / steepest) / distance) ** 2)  # higher terms, and noise
         system = np.block([[kernel, rays], [rays.T, -1e-8 * np.eye(factors)]])
         slopes = np.vstack([changes[near] / distance[:, None], np.zeros((factors, changes.shape[1]))])
         solved = np.linalg.solve(system, slopes)
@@ -68,7 +70,7 @@ class Search:
     def run(self, random: np.random.Generator, starts: np.ndarray) -> Fit | None:
         """Descend from the best of `starts` and, while the fit is in doubt, from elsewhere. None if no run worked."""
         fits: list[Fit] = []
-        while self._left > 0 and len(fits) <= _RESTARTS:
+        while len(fits) <= _RESTARTS:
             known = len(self._points)
             if not self._add(starts):
                 break
@@ -102,36 +104,75 @@ class Search:
         return weights / np.exp(np.log(weights).mean())
 
     def _descend(self, first: int) -> Fit:
-        """From the best of the runs since `first`."""
-        radius, weights = _FIRST_RADIUS, np.ones(self._residuals.shape[1])
+        """From the best of the runs since `first`. `rough` is the size of the solver's own noise, once it shows."""
+        radius, rough, weights = _FIRST_RADIUS, 0.0, np.ones(self._residuals.shape[1])
         while True:
             best = first + int(np.argmin(np.sum((self._residuals[first:] * weights) ** 2, axis=1)))
             weights = self._weights(self._residuals[best])
             centre, residuals = self._points[best], self._residuals[best] * weights
-            model = _Model(self._points - centre, self._residuals * weights - residuals)
+            model = _Model(self._points - centre, self._residuals * weights - residuals, rough)
             sd = noise(residuals, self._factors)
             step, gain = _step(model, residuals, centre, radius, sd)
-            length, axes_sd = float(np.abs(step).max()), principal_axes(model.jacobian, sd)
-            worth = gain > _SETTLED * sd**2 and radius > _LEAST_RADIUS and np.abs(residuals).max() > FINEST / 10
-            known = len(self._points)
-            if worth and self._add((centre + step)[None]):
-                after = np.sum((self._residuals[-1] * weights) ** 2) if len(self._points) > known else np.inf
-                ratio = (residuals @ residuals - after) / gain
-                if ratio > 0.1:
-                    radius = min(max(radius, 2 * length), 1) if ratio > 0.6 else radius
+            axes, lengths = principal_axes(model.jacobian, sd)
+            lengths = (lengths * max(2, 10 * rough / sd)).clip(*_PROBE)
+            length, known = float(np.abs(step).max()), len(self._points)
+            worth = gain > _SETTLED * sd**2 + rough * sd and np.abs(residuals).max() > FINEST / 10
+            if worth and radius > _LEAST_RADIUS and self._add((centre + step)[None]):
+                if len(self._points) == known:  # the run failed
+                    radius = length / 2 if length > _PROBE[0] else 0
                     continue
-                radius = length / 2 if np.isfinite(after) or length > _PROBE[0] else 0
+                after, expected = self._residuals[-1] * weights, model.change(step)
+                miss, size = (float(np.linalg.norm(one)) for one in (after - residuals - expected, expected))
+                if length < _PROBE[0] and size < 3 * sd and miss > 0.3 * size:
+                    rough = max(rough, min(miss, 2 * size))
+                ratio = (residuals @ residuals - after @ after) / gain
+                if ratio > 0.6:
+                    radius = min(max(radius, 2 * length), 1)
+                elif ratio <= 0.1:
+                    radius = length / 2
                 if ratio < 0 and radius < _PROBE[1]:
-                    reach = np.full(self._factors, max(radius, _PROBE[0]))
-                    self._add(self._probes(centre, axes_sd[0], reach))
+                    self._add(self._probes(centre, axes, np.maximum(lengths, radius)))
                 continue
-            probes = self._probes(centre, axes_sd[0], (2 * axes_sd[1]).clip(*_PROBE))
+            probes = self._probes(centre, axes, lengths)
             if self._add(probes):
                 radius = max(radius, _PROBE[0])
                 continue
-            # Failed runs, or a solver's own noise, may have shrunk the radius short of the least squares.
-            settled = not len(probes) and _step(model, residuals, centre, _PROBE[1], sd)[1] < sd**2
-            return Fit(centre, residuals, model.jacobian, settled, patterned(residuals, model.jacobian, self._series))
+            # Failed runs, or the solver's noise, may have shrunk the radius short of the least squares.
+            settled = not len(probes) and _step(model, residuals, centre, _PROBE[1], sd)[1] < sd * (sd + 3 * rough)
+            pattern, jacobian = patterned(residuals, model.jacobian, self._series), model.jacobian
+            if settled and not pattern:
+                jacobian = self._checked(centre, residuals, weights, jacobian, axes, lengths)
+            return Fit(centre, residuals, jacobian, settled, pattern)
+
+    def _checked(
+        self,
+        centre: np.ndarray,
+        residuals: np.ndarray,
+        weights: np.ndarray,
+        jacobian: np.ndarray,
+        axes: np.ndarray,
+        lengths: np.ndarray,
+    ) -> np.ndarray:
+        """The slopes, cut down to what fresh runs bear out: along the weakest axis, and on until one is borne out.
+
+        An error in the slopes looks like information, most of all in a direction where the data have none.
+        """
+        for axis, length in zip(axes.T, lengths, strict=True):
+            offsets, known = self._points - centre, len(self._points)
+            nearby = offsets[np.linalg.norm(offsets, axis=1) < _NEAR * length] @ axis
+            step = axis * length * (-1 if nearby.sum() > 0 else 1)
+            options = (centre + np.array([step, -step])).clip(0, 1)
+            reach = np.abs((options - centre) @ axis)
+            self._add(options[[int(reach[0] < reach[1] / 2)]])
+            if len(self._points) == known:
+                continue
+            slope = jacobian @ axis
+            expected = (slope @ slope) * ((self._points[-1] - centre) @ axis)
+            share = float(np.clip(slope @ (self._residuals[-1] * weights - residuals) / (expected or np.inf), 0, 1))
+            jacobian = jacobian - np.outer(slope, axis) * (1 - share if share > _BORNE_OUT else 1)
+            if share > _BORNE_OUT:
+                break
+        return jacobian
 
     def _probes(self, centre: np.ndarray, axes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         """Points at about these `lengths` along the `axes`, in the directions that no near run covers."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
+from scipy.ndimage import uniform_filter1d
 
 FINEST = 1e-5  # the least standard deviation of a residual, as a share of its column's size: solvers round their output
 FALSE_ALARM = 0.002  # of each of the two tests for a pattern
@@ -35,7 +36,11 @@ def patterned(residuals: np.ndarray, jacobian: np.ndarray, series: Sequence[np.n
     basis = np.zeros((count, len(waves)))
     for column, (one, order) in enumerate(waves):
         basis[one, column] = np.cos(np.pi * order * (np.arange(len(one)) + 0.5) / len(one))
-    both = np.hstack([jacobian, basis])
+    level = np.full(count, noise(residuals, factors))  # of the noise, which may change along a series
+    for one in (one for one in series if len(one) >= 20):
+        jumps = np.diff(residuals[one], prepend=residuals[one[1]]) ** 2 / 2
+        level[one] = np.sqrt(uniform_filter1d(jumps, len(one) // 3) + 0.1 * jumps.mean() + FINEST**2)
+    both, residuals = np.hstack([jacobian, basis]) / level[:, None], residuals / level
     weights, _, rank, _ = np.linalg.lstsq(both, residuals, rcond=1e-9)
     if not factors < rank < count:
         return False
@@ -52,18 +57,15 @@ class Spread:
     correlation: np.ndarray
 
 
-def spread(residuals: np.ndarray, jacobian: np.ndarray, pattern: bool) -> Spread:
-    """Student's intervals, or the sandwich estimate's (HC2) where uneven noise makes those wider.
-
-    A `pattern` does not average out, so all the residuals together then count as the error of one measurement.
-    """
+def spread(residuals: np.ndarray, jacobian: np.ndarray) -> Spread:
+    """Student's intervals, or the sandwich estimate's (HC3) where uneven noise makes those wider."""
     count, factors = jacobian.shape
-    sd = float(np.linalg.norm(residuals)) if pattern else noise(residuals, factors)
+    sd = noise(residuals, factors)
     axes, lengths = principal_axes(jacobian, sd)
     covariance = (axes * lengths**2) @ axes.T
     influence = jacobian @ covariance / sd**2
-    leverage = np.sum(influence * jacobian, axis=1).clip(max=0.99)
-    variance = np.maximum(np.diag(covariance), (residuals**2 / (1 - leverage)) @ influence**2)
+    leverage = np.sum(influence * jacobian, axis=1).clip(max=0.75)
+    variance = np.maximum(np.diag(covariance), (residuals / (1 - leverage)) ** 2 @ influence**2)
     scale = np.sqrt(np.diag(covariance))
     short = np.abs(residuals @ influence)  # of the least squares, as when a bound is in the way
     half_widths = stats.t.isf(0.025, count - factors) * np.sqrt(variance) + short

@@ -9,7 +9,7 @@ import pandas as pd
 from surrofem.campaign.campaign import Campaign
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.files import check_replaceable, output
-from surrofem.core.protocols import random_stream
+from surrofem.core.protocols import Outcome, random_stream
 from surrofem.core.tables import write_table
 from surrofem.core.wording import count, some
 from surrofem.optimize.calibration.fitting import Fit, Search, first_points
@@ -32,11 +32,13 @@ class _Runs:
     def __init__(self, file: StudyFile, campaign: Campaign, measured: Measurements) -> None:
         self._file, self._campaign, self._measured = file, campaign, measured
         self.values: dict[bytes, np.ndarray] = {}
+        self._tried: set[bytes] = set()
         self.count, self.failures = 0, list[str]()
 
     def solve(self, units: np.ndarray) -> None:
         measured, tests = self._measured, len(self._measured.tests)
-        units = units[[one.tobytes() not in self.values for one in units]]
+        units = units[[one.tobytes() not in self._tried for one in units]]
+        self._tried.update(one.tobytes() for one in units)
         points = measured.free.from_unit(units).merge(measured.tests, how="cross").assign(**measured.fixed)
         allowed = np.ones(len(points), bool)
         for constraint in self._file.constraints:
@@ -52,14 +54,21 @@ class _Runs:
         self.failures += [
             reason if isinstance(reason, str) and reason else "it does not hold." for reason in table["reason"][~good]
         ]
-        if good.any() and not measured.outputs:
-            measured.match(outcome, good, self._file.space)
+        runs = {row: self._alone(outcome, row) for row in np.flatnonzero(good).tolist()}
+        if runs and not measured.outputs:
+            measured.match(list(runs.values()), self._file.space)
         for index, unit in enumerate(units[allowed]):
             if good[index * tests : (index + 1) * tests].all():
-                values = measured.solved(outcome, index * tests)
+                values = measured.solved([runs[index * tests + test] for test in range(tests)])
                 if np.isnan(values[measured.rows[measured.outputs].notna().to_numpy().T]).any():
                     self.failures.append("its curve does not span the measured rows.")
                 self.values[unit.tobytes()] = values
+
+    def _alone(self, outcome: Outcome, row: int) -> Outcome:
+        """One run of a batch. Curves are read again from the store, so as to have their own steps."""
+        if outcome.layout and (outcome.layout.axes or outcome.layout.notes):
+            return self._campaign.evaluate(outcome.table.loc[[row], list(self._file.space)], fields=True)
+        return Outcome(outcome.table.loc[[row]], {name: one[[row]] for name, one in outcome.fields.items()})
 
     def nothing_works(self) -> SurrofemError:
         cause = f"The last: {self.failures[-1]}" if self.failures else "No point that was tried meets the constraints."
@@ -92,7 +101,7 @@ def calibrate(
     used = np.isfinite(target)
     if used.sum() < factors:
         raise InputError(
-            f"{measured.source}: {count(int(used.sum()), 'measured value')} cannot determine {count(factors, 'factor')}; "
+            f"{measured.source}: {count(int(used.sum()), 'value')} cannot determine {count(factors, 'factor')}; "
             "measure more, or hold some fixed as NAME=VALUE."
         )
     first = next(iter(runs.values.values()))
@@ -115,8 +124,8 @@ def calibrate(
 
 
 def _findings(measured: Measurements, runs: _Runs, fit: Fit, reuse: tuple[str, ...]) -> Calibration:
-    names, widths = list(measured.free), spread(fit.residuals, fit.jacobian, fit.pattern)
-    half = np.where((widths.half_widths < _LOOSE) & fit.settled, widths.half_widths, np.nan)
+    names, widths = list(measured.free), spread(fit.residuals, fit.jacobian)
+    half = np.where((widths.half_widths < _LOOSE) & fit.settled & (not fit.pattern), widths.half_widths, np.nan)
     estimates = measured.free.from_unit(fit.point[None]).T.set_axis(["value"], axis=1)
     half *= [np.ptp(factor.bounds) for factor in measured.free.values()]
     estimates = estimates.assign(low=estimates["value"] - half, high=estimates["value"] + half)
@@ -159,10 +168,11 @@ def _verdict(names: list[str], fit: Fit, widths: Spread) -> list[str]:
             "There are no more measurements than factors, so there are no intervals and no check of the fit.",
         ]
     if fit.pattern:
-        notes.append(
+        return [
+            *notes,
             "The solver does not fit the data: the residuals follow a pattern, which is not noise. "
-            "The intervals are widened for it. Look at the model, the ranges and the fixed values."
-        )
+            "Intervals would be too narrow, so there are none. Look at the model, the ranges and the fixed values.",
+        ]
     loose = widths.half_widths >= _LOOSE
     groups = []
     for index in np.flatnonzero(loose):

@@ -1,6 +1,6 @@
 """A measured table, and the solver's values at its rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,48 +60,53 @@ class Measurements:
             self.units[name] = unit or self.units.get(name, "")
         return found
 
-    def match(self, outcome: Outcome, good: np.ndarray, factors: Iterable[str]) -> None:
-        """Settle from the first runs, of which some are `good`, what each column is."""
-        curves = {name: one[good] for name, one in outcome.fields.items() if np.prod(one.shape[2:]) == 1}
-        values = [name for name in outcome.table if name not in (*factors, "holds", "status", "reason")]
+    def match(self, runs: Sequence[Outcome], factors: Iterable[str]) -> None:
+        """Settle from the first good runs what each column is."""
+        curves = [name for name, one in runs[0].fields.items() if np.prod(one.shape[2:]) == 1]
+        values = [name for name in runs[0].table if name not in (*factors, "holds", "status", "reason")]
         columns = self._named([*curves, *values])
-        unused = [name for name in self._table if name not in (*columns.values(), *self._columns.values())]
-        if not columns:
-            raise InputError(
-                f"{self.source}: head a column with one of the solver's outputs, {some([*curves, *values], 9)}."
-            )
-        for name, column in columns.items():
+        taken = (*columns.values(), *self._columns.values())
+        unused = [name for name in self._table if name not in taken and is_numeric(self._table[name])]
+        for name, column in sorted(columns.items(), key=lambda pair: list(self._table).index(pair[1])):
             self.rows[name] = numbers(self._table[column], self.source)
-        self.curves = [name for name in columns if name in curves]
-        if len(self.curves) > 1:
-            self._choose_abscissa({name: curves[name].reshape(good.sum(), -1) for name in self.curves})
-        elif self.curves:
-            raise InputError(
-                f"{self.source}: {self.curves[0]} is a curve, so the table needs its abscissa too, "
-                "in a column that is named as another list of the solver's."
-            )
+        self.curves = [name for name in self.rows if name in columns and name in curves]
+        if self.curves:
+            self._choose_abscissa(runs, unused)
         self.outputs = [name for name in columns if name != self.abscissa and self.rows[name].notna().any()]
+        if not self.outputs:
+            raise InputError(f"{self.source}: no column of numbers is named as an output: {some(curves + values, 9)}.")
         self.curves = [name for name in self.curves if name in self.outputs]
         for name in set(self.outputs) - set(self.curves) if self.curves else ():
             repeated = pd.DataFrame({"test": self.test, "value": self.rows[name]}).duplicated()
             self.rows.loc[repeated, name] = np.nan  # one measurement, copied down the rows of its curve
-        if unused := [name for name in unused if is_numeric(self._table[name])]:
+        if unused := [name for name in unused if name != self.abscissa]:
             self.notes.append(f"Not used, as they name no factor and no output: {some(unused, 6)}.")
 
-    def _choose_abscissa(self, curves: Mapping[str, np.ndarray]) -> None:
-        """Of the lists that run one way, that whose end differs least between runs."""
+    def _choose_abscissa(self, runs: Sequence[Outcome], unused: list[str]) -> None:
+        """The column that lies along the curves' own axis, or else the curve whose end differs least between runs."""
+        own = [_axis(run, name) for run in runs for name in self.curves]
+        if all(map(len, own)):
+            low, high = min(map(np.min, own)), max(map(np.max, own))
+            spare = {name: numbers(self._table[name], self.source) for name in unused}
+            along = [name for name, x in spare.items() if np.mean((x >= low) & (x <= high)) >= 0.5]
+            if len(along) > 1:
+                raise InputError(f"{self.source}: {some(along, 6)} could each be the abscissa; keep one.")
+            if along := along or list(spare)[: len(self.curves) == 1]:
+                self.abscissa, self.rows[along[0]] = along[0], spare[along[0]]
+                return self._within(low, high)
         ends = {}
-        for name, runs in curves.items():
-            lists = [run[np.isfinite(run)] for run in runs]
-            if all(map(_one_way, lists)):
-                last = np.array([one[-1] for one in lists])
-                ends[name] = np.ptp(last) / np.mean([np.ptp(one) for one in lists])
+        for name in self.curves:
+            lists = [_abscissae(run, name, other) for run in runs for other in self.curves if other != name]
+            if lists and all(map(_one_way, lists)):
+                change = np.ptp([one[-1] for one in lists]) / np.mean([np.ptp(one) for one in lists])
+                ends[name] = round(change, 6), min(map(np.min, lists)), max(map(np.max, lists))
         if not ends:
-            raise InputError(f"none of {some(curves, 6)} only rises or only falls; add the time to table and solver.")
-        self.abscissa = name = min(
-            ends, key=lambda name: (round(ends[name], 6), list(self._table).index(self._named([name])[name]))
-        )
-        self._within(np.nanmin(curves[name]), np.nanmax(curves[name]))
+            raise InputError(
+                f"{self.source}: the curve {self.curves[-1]} needs its abscissa: a column with its axis, or one named "
+                "as another list of the solver's, which only rises or only falls."
+            )
+        self.abscissa = min(ends, key=lambda name: ends[name][0])
+        return self._within(*ends[self.abscissa][1:])
 
     def _within(self, low: float, high: float) -> None:
         x, slack = self.rows[self.abscissa], _SLACK * (high - low)
@@ -113,17 +118,17 @@ class Measurements:
             self.notes.append(f"Left out {count(int(outside.sum()), 'row')} off the curve: {span}.")
             self.rows.loc[outside, [name for name in self.curves if name != self.abscissa]] = np.nan
 
-    def solved(self, outcome: Outcome, first: int) -> np.ndarray:
-        """The outputs at each row, (outputs, rows), from the run of each test from `first` on. NaN off a curve."""
+    def solved(self, runs: Sequence[Outcome]) -> np.ndarray:
+        """The outputs at each row, (outputs, rows), from one run for each test. NaN off a curve."""
         values = np.full((len(self.outputs), len(self.rows)), np.nan)
-        for test in range(len(self.tests)):
-            run, rows = first + test, self.test == test
+        for test, run in enumerate(runs):
+            rows = self.test == test
             for index, name in enumerate(self.outputs):
                 if name not in self.curves:
-                    values[index, rows] = outcome.table[name].iloc[run] if name in outcome.table else np.nan
-                elif name in outcome.fields and self.abscissa in outcome.fields:
-                    x, y = (outcome.fields[one][run].ravel() for one in (self.abscissa, name))
-                    values[index, rows] = _interpolated(self.rows[self.abscissa].to_numpy()[rows], x, y)
+                    values[index, rows] = run.table[name].iloc[0] if name in run.table else np.nan
+                else:
+                    at, x = self.rows[self.abscissa].to_numpy()[rows], _abscissae(run, str(self.abscissa), name)
+                    values[index, rows] = _interpolated(at, x, _list(run, name))
         return values
 
     def series(self, name: str) -> list[np.ndarray]:
@@ -135,12 +140,30 @@ class Measurements:
         return [order[self.test[order] == test] for test in np.unique(self.test[order])]
 
 
+def _list(run: Outcome, name: str) -> np.ndarray:
+    values = np.ravel(run.fields.get(name, ()))
+    return values[np.isfinite(values)]
+
+
+def _axis(run: Outcome, name: str) -> np.ndarray:
+    return np.asarray(run.layout.axes.get(name, ()) if run.layout else ())
+
+
+def _abscissae(run: Outcome, abscissa: str, curve: str) -> np.ndarray:
+    """Of a curve's points: the list `abscissa` if that has the same steps, or else its own axis if that can be it."""
+    own, listed = _axis(run, curve), _list(run, abscissa)
+    if abscissa not in run.fields:
+        return own
+    if np.array_equal(own, _axis(run, abscissa)):
+        return listed
+    return own if len(own) == len(listed) and np.allclose(own, np.sort(listed), atol=0) else np.empty(0)
+
+
 def _one_way(x: np.ndarray) -> bool:
     return len(x) > 1 and x[0] != x[-1] and bool((np.diff(x) * np.sign(x[-1] - x[0]) >= 0).all())
 
 
 def _interpolated(at: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    x, y = x[np.isfinite(x)], y[np.isfinite(y)]
     if len(x) != len(y) or not _one_way(x):
         return np.full(len(at), np.nan)
     order, slack = np.argsort(x, kind="stable"), _SLACK * np.ptp(x)
