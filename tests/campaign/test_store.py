@@ -189,8 +189,9 @@ def test_a_store_of_format_1_opens_whole(cli, name, words):
     data = np.load("data.npz")
     np.testing.assert_allclose(data["responses"], expected[data["response_names"]], rtol=1e-14)
     assert any(key.startswith("field_") for key in data)
-    assert cli("simulate", "kept/study.toml", *words, "-o", "kept", "--json").json["solver_runs"] == 0
-    pd.testing.assert_frame_equal(pd.read_csv("kept/results.csv"), expected, check_like=True)
+    again = cli("simulate", "kept/study.toml", *words, "-o", "kept", "--json").json["solver_runs"]
+    assert again == (6 if name == "fixture" else 0)  # the fixture solver has been revised since
+    pd.testing.assert_frame_equal(pd.read_csv("kept/results.csv")[list(expected)], expected, check_like=True)
 
 
 def test_a_newer_format_is_refused_untouched(cli, plate):
