@@ -47,6 +47,8 @@ STORED = {
     "field-peaks": "fields.field:Peaks",
     "field-driver": "fields.field:Driver",
     "field-process": "fields.process:ModeProcess",
+    "whole-field": "fields.whole:WholeField",
+    "metric-process": "fields.metric:MetricProcess",
 }
 
 
