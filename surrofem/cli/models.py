@@ -42,7 +42,7 @@ def fit(
     from surrofem.core.schema import parse
     from surrofem.report.text.models import training_text
     from surrofem.study.models.fitting import train_on
-    from surrofem.study.models.from_table import read_training
+    from surrofem.study.models.from_table import read_training, with_stored_fields
     from surrofem.surrogate.spec import SurrogateSpec
 
     keys = {"model": model, "options": _values(option), "tune": _values(grid) or tune, "folds": folds}
@@ -51,6 +51,8 @@ def fit(
     check_replaceable(output, force)
     training = read_training(table, response, factor, sheet, spec, seed, block)
     trained = train_on(training, spec, seed, progress=True)
+    del training
+    trained = with_stored_fields(trained, table, seed)
     trained.model.save(output, force)
     lines = [training_text(trained), *factor_advice(trained.model.notes), f"Wrote {output}."]
     show(trained.summary() | {"file": str(output)}, "\n".join(lines), as_json)
@@ -60,6 +62,9 @@ def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model file.")],
     table: Annotated[Path, Argument(metavar="TABLE", help="CSV, xlsx or Parquet, with a column for each factor.")],
     output: Annotated[Path, Option("-o", "--output", metavar="TABLE")] = Path("predictions.csv"),
+    fields: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write the fields there, as arrays and VTU.")
+    ] = None,
     sheet: SheetName = None,
     as_json: Json = False,
     force: Force = False,
@@ -70,10 +75,14 @@ def predict(
     from surrofem.surrogate.scoring.metrics import no_better_than_mean
 
     opened = load_model(model)
-    counts = predict_file(opened, table, output, sheet, force)
+    counts = predict_file(opened, table, output, sheet, force, fields)
     notes = [] if opened.scores is None else list(no_better_than_mean(opened.scores))
     text = f"Wrote {counts['rows']:,} rows to {output}; {counts['extrapolated']:,} are far from the training runs."
-    show(counts | {"file": str(output), "notes": notes}, "\n".join([text, *notes]), as_json)
+    written: dict[str, Any] = {"file": str(output)}
+    if fields is not None:
+        text += f"\nWrote the fields {', '.join(opened.field_shapes)} to {fields}."
+        written |= {"fields": opened.field_shapes, "fields_folder": str(fields)}
+    show(counts | written | {"notes": notes}, "\n".join([text, *notes]), as_json)
 
 
 def validate(

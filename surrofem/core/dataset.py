@@ -90,7 +90,8 @@ def load_dataset(
     frame, outputs = frame[~unused], outputs[~unused]
     space, data = _factors(frame, chosen, space, units, source, notes)
     data = pd.concat([data, outputs], axis=1)
-    notes += [note for name in data if data[name].dtype == float for note in _outliers(data[name])]
+    typed = not {"status", "reason"} <= set(frame)  # a campaign's runs have these, and nobody typed them
+    notes += [note for name in data if typed and data[name].dtype == float for note in _outliers(data[name])]
     if block and (blocks := _complete(labels(frame[block]), source)).nunique() > 1:
         data[block] = blocks
     if (holds := named(frame, "holds")) and holds not in data:

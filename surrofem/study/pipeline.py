@@ -20,6 +20,7 @@ from surrofem.study.models.explaining import Explained, explain_imports, explain
 from surrofem.study.models.training_data import TrainingData, campaign_training
 from surrofem.study.models.trials import Models, fit_models
 from surrofem.study.models.validating import against_solver, against_table, repeatable_runs
+from surrofem.study.models.whole_fields import with_fields
 from surrofem.study.paper import Sources, check_figures, compare_paper
 from surrofem.study.runs.diagnostics import campaign_diagnostics, table_diagnostics
 from surrofem.study.runs.listing import ListingCampaign
@@ -61,6 +62,7 @@ def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: Optimi
     training = training_data(file, simulator, stored, goal, seed)
     models = fit_models(file, training, seed, job.workers, job.progress, not runs or not training.fields)
     del training
+    models = replace(models, trained=replace(models.trained, model=with_fields(models.trained.model, stored, seed)))
     model = models.trained.model
     model.save(folder / MODEL, job.force)
     planned = planned_space(file, file.design, seed, campaign)  # the model answers for the ranges of its plan

@@ -12,6 +12,7 @@ from surrofem.core.files import check_replaceable
 from surrofem.core.protocols import Evaluate
 from surrofem.core.tables import read_blocks, write_table
 from surrofem.optimize.spec import OptimizeSpec
+from surrofem.study.models.field_files import FieldFiles
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.training import points_of
 
@@ -67,9 +68,15 @@ def tested_space(model: Surrogate, space: Space) -> Space:
     return Space(factors)
 
 
-def predict_file(model: Surrogate, table: Path, path: Path, sheet: str | None, force: bool) -> dict[str, int]:
+def predict_file(
+    model: Surrogate, table: Path, path: Path, sheet: str | None, force: bool, fields: Path | None = None
+) -> dict[str, int]:
     """Write `table` with its predictions, a block at a time. Returns how many rows there are, and are extrapolated."""
     check_replaceable(path, force)
+    files = None
+    if fields is not None:
+        points = [points_of(block, model.space, str(table)) for block in read_blocks(table, PREDICTED_ROWS, sheet)]
+        files = FieldFiles(model, np.concatenate(points), fields, force)
     counts = {"rows": 0, "extrapolated": 0}
 
     def blocks() -> Iterator[pd.DataFrame]:
@@ -80,4 +87,6 @@ def predict_file(model: Surrogate, table: Path, path: Path, sheet: str | None, f
             yield predicted
 
     write_table(blocks(), path, force)
+    if files is not None:
+        files.write()
     return counts

@@ -1,7 +1,8 @@
 """Surrogates as users meet them: fitted to a table, predicting tables, kept in a file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import DEFAULT_SEED, random_stream
 from surrofem.core.tables import given_table
 from surrofem.surrogate.blocks import BLOCK_ROWS, in_blocks, slices
+from surrofem.surrogate.fields.predictor import FieldPredictor
+from surrofem.surrogate.fields.whole import WholeField
 from surrofem.surrogate.learner import Learner, Predictor, Stored, Training
 from surrofem.surrogate.region.extrapolation import Coverage, coverages_of
 from surrofem.surrogate.scoring.crossvalidation import Predictions, held_out_of
@@ -23,6 +26,8 @@ from surrofem.surrogate.storage import pack, read_archive, unpack, write_archive
 from surrofem.surrogate.training import points_of, training_sets
 
 SUFFIXES = ("predicted", "low", "high")
+FIELD_ENDS = ("", "_low", "_high")
+FIELD_VALUES = 2_000_000  # predicted at once
 FORMAT_1_MARGINS = ("min_reaction_N", "slip_margin_N", "min_clamp_force_N")  # of models that do not record theirs
 MOST_EXAMPLES = 1000
 MOST_HELD_OUT = 2000
@@ -52,6 +57,9 @@ class Surrogate(Stored):
     held_out: Mapping[str, HeldOut]
     notes: tuple[str, ...] = ()
     margins: tuple[str, ...] = FORMAT_1_MARGINS  # a run holds if none of these responses is negative
+    probabilities: tuple[str, ...] = ()  # the responses that stay within 0 and 1
+    fields: Mapping[str, WholeField] = field(default_factory=dict)  # an outside solver's
+    layout: Mapping[str, np.ndarray] = field(default_factory=dict)  # `field_layout`, as arrays
 
     def __repr__(self) -> str:
         parts = (f"{', '.join(names)}: {predictor.describe()}" for names, predictor in self.predictors)
@@ -75,12 +83,56 @@ class Surrogate(Stored):
         added = pd.DataFrame(columns | {"extrapolated": self.remoteness(points) > 1}, index=table.index, copy=False)
         return pd.concat([table.drop(columns=added.columns, errors="ignore"), added], axis=1)
 
+    def predict_fields(self, table: pd.DataFrame | str | Path, intervals: bool = False) -> dict[str, np.ndarray]:
+        """Each field or curve F, (rows, ...). With `intervals`, also its 95 % interval `F_low` to `F_high`."""
+        table, source = given_table(table, "the table")
+        points, ends, done = points_of(table, self.space, source), FIELD_ENDS[: 3 if intervals else 1], 0
+        shapes = self.require_fields()
+        result = {name + end: np.empty((len(points), *shape)) for name, shape in shapes.items() for end in ends}
+        for block in self.field_blocks(points):
+            rows = slice(done, done := done + next(iter(block.values())).shape[1])
+            for name, values in block.items():
+                for end, one in zip(ends, values, strict=False):
+                    result[name + end][rows] = one
+        return result
+
+    @property
+    def field_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The fields and curves that it predicts, with the shape of each in one run."""
+        shapes = {one.name: one.shape for predictor in self._reducing for one in predictor.learned}
+        shapes |= {name: one.shape for name, one in self.fields.items()}
+        return {name: tuple(map(int, shape)) for name, shape in shapes.items()}
+
+    @property
+    def field_layout(self) -> FieldLayout:
+        """The fields' `meshes` and `axes`."""
+        return FieldLayout.from_arrays(self.layout) if self.layout else FieldLayout()
+
+    def require_fields(self) -> dict[str, tuple[int, ...]]:
+        if not self.field_shapes:
+            raise InputError("the model has no fields; fit it to a folder made by 'surrofem simulate --fields'.")
+        return self.field_shapes
+
+    def field_blocks(self, points: np.ndarray, only: str | None = None) -> Iterator[dict[str, np.ndarray]]:
+        """Every field or `only` one, with its interval, (3, some points, ...), in blocks of bounded size."""
+        shapes = {name: shape for name, shape in self.field_shapes.items() if only in (None, name)}
+        step = min(BLOCK_ROWS, max(1, FIELD_VALUES // max(1, sum(map(math.prod, shapes.values())))))
+        for rows in slices(len(points), step):
+            block = {name: one.interval(points[rows]) for name, one in self.fields.items() if name in shapes}
+            for predictor in self._reducing:
+                block |= predictor.field_intervals(points[rows], shapes.keys() - block.keys())
+            yield block
+
+    @property
+    def _reducing(self) -> list[FieldPredictor]:
+        return [predictor for _, predictor in self.predictors if isinstance(predictor, FieldPredictor)]
+
     def values(self, points: np.ndarray) -> np.ndarray:
         """Predictions alone, (rows, responses)."""
         result = np.empty((len(points), len(self.units)))
         for names, predictor in self.predictors if len(points) else ():
             result[:, self._columns(names)] = in_blocks(predictor.predict, points, BLOCK_ROWS)
-        return result
+        return self._bounded(result)
 
     def interval(self, points: np.ndarray) -> np.ndarray:
         """Predictions, and the low and high ends of a new run's 95 % interval, (3, rows, responses)."""
@@ -91,6 +143,11 @@ class Surrogate(Stored):
                     middle, half = predictor.predict(points[rows]), np.array([self.half_widths[one] for one in names])
                     ends = np.array([middle, middle - half, middle + half])
                 result[:, rows, self._columns(names)] = ends
+        return self._bounded(result)
+
+    def _bounded(self, result: np.ndarray) -> np.ndarray:
+        for column in self._columns(self.probabilities):
+            result[..., column] = result[..., column].clip(0, 1)
         return result
 
     def remoteness(self, points: np.ndarray) -> np.ndarray:
@@ -158,7 +215,10 @@ def fit(
     examples = points[random_stream(seed, "examples").choice(len(points), min(len(points), MOST_EXAMPLES), False)]
     units, notes = dict(dataset.responses), (*dataset.notes, *dict.fromkeys(n for data in sets for n in data.notes))
     model = Surrogate(dataset.space, units, tuple(predictors), widths, coverages, examples, None, {}, notes)
-    return scored(model, sets, found, seed)
+    chances = (
+        name for name in units if name.endswith("probability") and dataset.table[name].dropna().between(0, 1).all()
+    )
+    return scored(replace(model, probabilities=tuple(chances)), sets, found, seed)
 
 
 def scored(model: Surrogate, sets: Sequence[Training], found: Predictions, seed: int) -> Surrogate:

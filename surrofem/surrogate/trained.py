@@ -37,6 +37,7 @@ class Trained:
             "fitted": self.descriptions,
             "rows": len(self.dataset.table),
             "factors": list(self.model.space),
+            "fields": self.model.field_shapes,
             "notes": list(self.model.notes),
         }
         if self.model.scores is not None:

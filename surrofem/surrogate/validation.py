@@ -1,7 +1,7 @@
 """A model against runs that it has not seen."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 
 from surrofem.core.errors import InputError
 from surrofem.core.reading.columns import find_column, numbers
+from surrofem.surrogate.fields.scoring import FieldScore
 from surrofem.surrogate.model import SUFFIXES
 from surrofem.surrogate.scoring.metrics import counting_rows, error_scores, interval_scores, no_better_than_mean
 
@@ -31,7 +32,7 @@ class Validation:
 
     `scored` has a column per response, true in the rows that count. `lifting` counts the runs that `lift_off`, those of
     them `predicted_to_hold`, the runs that `hold` and those of them `predicted_to_lift`. `seconds` is the time per
-    point of the `model` and of the `solver`, where both were timed.
+    point of the `model` and of the `solver`, where both were timed. `fields` scores whole fields and curves.
     """
 
     points: pd.DataFrame
@@ -40,6 +41,7 @@ class Validation:
     lifting: dict[str, int] | None = None
     seconds: dict[str, float] | None = None
     notes: tuple[str, ...] = ()
+    fields: Mapping[str, FieldScore] = field(default_factory=dict)
 
     @property
     def slower_than_solver(self) -> bool | None:
@@ -47,12 +49,13 @@ class Validation:
 
     def warnings(self) -> Iterator[str]:
         yield from self.notes
-        yield from no_better_than_mean(self.scores)
+        yield from no_better_than_mean(self.scores) if len(self.scores) else ()
 
     def summary(self) -> dict[str, Any]:
         return {
             "runs": len(self.points),
             "responses": self.scores,
+            "fields": {name: score.figures for name, score in self.fields.items()},
             "lifting": self.lifting,
             "seconds_per_point": self.seconds,
             "slower_than_solver": self.slower_than_solver,

@@ -18,7 +18,7 @@ from surrofem.report.fixture import sections as fixture_sections
 from surrofem.report.fixture.comparison import comparison
 from surrofem.report.fixture.setup_sheet import setup_sheet
 from surrofem.report.fixture.viewer import viewer
-from surrofem.report.page import effect_sections, model_sections, search_sections, source_sections
+from surrofem.report.page import effect_sections, field_section, model_sections, search_sections, source_sections
 from surrofem.report.page.campaign_section import campaign
 from surrofem.report.text import answer
 
@@ -37,6 +37,7 @@ SECTIONS: dict[str, Callable[[Findings], Content]] = {
     "analyses": effect_sections.analyses,
     "learning": model_sections.learning,
     "surrogate": model_sections.surrogate,
+    "fields": field_section.fields,
     "confirmation": model_sections.confirmation,
     "trials": model_sections.trials,
     "explanations": effect_sections.explanations,

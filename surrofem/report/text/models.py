@@ -1,11 +1,12 @@
 """A surrogate's scores as text for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from surrofem.core.wording import number, percent, without_round_off
 from surrofem.report.terminal import indented
+from surrofem.surrogate.fields.scoring import FieldScore
 from surrofem.surrogate.trained import Trained
 from surrofem.surrogate.validation import Validation
 
@@ -22,7 +23,12 @@ _SHOWN = {
     "coverage": "inside the 95 % interval",
     "interval_score": "interval score",
 }
-_FRACTIONS = ("mean_relative_error", "coverage")
+_OF_FIELDS = {
+    "relative_error": "RMS error over RMS value",
+    "mean_only_relative_error": "  of the mean alone",
+    "coverage": _SHOWN["coverage"],
+}
+_FRACTIONS = ("mean_relative_error", *_OF_FIELDS)
 
 
 def training_text(trained: Trained) -> str:
@@ -33,6 +39,8 @@ def training_text(trained: Trained) -> str:
         alike.setdefault(fitted, []).append(name)
     for fitted, names in alike.items():
         lines.append(f"  {'Every response' if 1 < len(names) == len(model.units) else ', '.join(names)}: {fitted}")
+    if model.fields:
+        lines.append(f"  Whole fields and curves: {', '.join(model.fields)}")
     if trained.ranking is not None:
         table = trained.ranking.rename(columns={"times_best": "times the best"})
         lines += ["Every model by RMS error, best first:", indented(table.map(number, digits=3))]
@@ -46,9 +54,22 @@ def training_text(trained: Trained) -> str:
 
 def validation_text(validation: Validation) -> str:
     runs = "fresh solver runs" if "status" in validation.points else "runs of the table"
-    return "\n".join(
-        [f"Against {len(validation.points):,} {runs}:", _table(printable_scores(validation)), *remarks(validation)]
-    )
+    lines = [f"Against {len(validation.points):,} {runs}:"]
+    if len(validation.scores):
+        lines.append(_table(printable_scores(validation)))
+    if fields := validation.fields:
+        scores = pd.DataFrame([score.figures for score in fields.values()], index=list(fields))
+        lines += ["Whole fields and curves:", _table(scores, _OF_FIELDS), *worst_places(fields)]
+    return "\n".join([*lines, *remarks(validation)])
+
+
+def worst_places(fields: Mapping[str, FieldScore]) -> Iterator[str]:
+    for name, score in fields.items():
+        at = score.figures
+        text = f"{name} is worst in run {at['worst_run']}, off by {number(at['worst_error'], 3)} at {at['worst_at']}."
+        if "worst_step" in at:
+            text += f" For its size, {at['worst_step']} is worst: {percent(at['worst_step_relative_error'], 3)}."
+        yield text
 
 
 def printable_scores(validation: Validation) -> pd.DataFrame:
@@ -75,8 +96,8 @@ def remarks(validation: Validation, timed: bool = True) -> Iterator[str]:
     yield from validation.warnings()
 
 
-def _table(scores: pd.DataFrame) -> str:
-    cells = {label: [_cell(key, value) for value in scores[key]] for key, label in _SHOWN.items() if key in scores}
+def _table(scores: pd.DataFrame, shown: Mapping[str, str] = _SHOWN) -> str:
+    cells = {label: [_cell(key, value) for value in scores[key]] for key, label in shown.items() if key in scores}
     return indented(pd.DataFrame(cells, index=list(scores.index)).T)
 
 

@@ -1,6 +1,7 @@
 """`fit` and `train`: a surrogate of a table or of a campaign's folder, without a study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from surrofem.core.protocols import DEFAULT_SEED
 from surrofem.core.schema import parse
 from surrofem.study.models.fitting import USING_FIELDS, train_on
 from surrofem.study.models.training_data import TrainingData, campaign_training, table_margins
+from surrofem.study.models.whole_fields import with_fields
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.spec import SurrogateSpec
 from surrofem.surrogate.trained import Trained
@@ -45,7 +47,16 @@ def train(
     """`fit`, with all that it found. `options` are the keys of `[surrogate]`, such as `tune`, and the model's own."""
     keys = {name: options.pop(name) for name in SurrogateSpec.model_fields if name in options}
     spec = parse(SurrogateSpec, keys | {"model": model, "options": {**keys.get("options", {}), **options}})
-    return train_on(read_training(table, response, factors, sheet, spec, seed, block), spec, seed, search)
+    return with_stored_fields(
+        train_on(read_training(table, response, factors, sheet, spec, seed, block), spec, seed, search), table, seed
+    )
+
+
+def with_stored_fields(trained: Trained, table: pd.DataFrame | str | Path, seed: int) -> Trained:
+    """If `table` is a campaign's folder, the model also learns the fields there."""
+    if isinstance(table, pd.DataFrame) or not Path(table).is_dir():
+        return trained
+    return replace(trained, model=with_fields(trained.model, Results.open(Path(table)), seed))
 
 
 def read_training(

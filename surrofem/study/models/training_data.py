@@ -14,6 +14,7 @@ from surrofem.core.errors import blame
 from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import random_stream
+from surrofem.study.models.whole_fields import NODES, largest, largest_name, stored_runs
 from surrofem.surrogate.model import FORMAT_1_MARGINS
 
 FIELD_BYTES = 320_000_000  # of fields to learn from
@@ -77,6 +78,11 @@ def campaign_training(
     table, names = results.table(), results.runs.responses
     given = table.loc[table["status"] == "ok", names].notna().mean()
     rare = [name for name in names if not responses and name not in results.manifest["declared"] and given[name] < 0.5]
+    if not names and (layout := results.field_layout()) is not None:
+        for name, shape in results.field_shapes.items():
+            if not name.endswith(NODES):
+                runs = stored_runs(results, results.places[results.places >= 0], name, shape, layout)
+                table[largest_name(name)], names = [largest(run) for run in runs], [*names, largest_name(name)]
     responses = responses or [name for name in names if name not in rare]
     with blame(source):
         dataset = load_dataset(table, responses, factors, space or results.space)

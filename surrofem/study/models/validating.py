@@ -23,6 +23,7 @@ from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.models.training_data import table_margins
+from surrofem.study.models.whole_fields import NODES, largest, largest_name, scored_fields, split_answer
 from surrofem.study.runs.plans import make_sheet
 from surrofem.surrogate import validation
 from surrofem.surrogate.model import MOST_EXAMPLES, Surrogate, load_model
@@ -33,6 +34,7 @@ from surrofem.surrogate.validation import Validation
 REPEATABLE_RUNS, COSTLY_RUNS = 1000, 20  # fresh ones, by default
 VALIDATING_S, FEWEST_REPEATABLE = 10, 50
 TIMING_S, TIMED_ROWS, FEWEST_TIMED = 0.5, 256, 8
+FIELD_RUNS = 32  # of a cheap solver's fresh runs, so many also have their fields compared
 MOST_DRAWN = 2**17  # candidates, where steps and levels make most of them training points
 
 
@@ -103,10 +105,11 @@ def against_solver(
     """
     (model, source), space, simulator = _opened(model), space or file.space, campaign.simulator
     asked, declared = bool(responses), list(simulator.responses)
+    own_fields, only_fields = dict[str, np.ndarray](), False
     if isinstance(model, Surrogate):
         _among(list(model.space), list(space), str(file.path), "factor")
         responses = _among(responses, model.responses, source)
-    if simulator.declares_all:
+    if simulator.declares_all and declared:
         _among(responses, declared, str(file.path))
     if isinstance(model, pd.DataFrame):
         if runs is not None:
@@ -119,23 +122,41 @@ def against_solver(
         points = _fresh_points(file, space, runs or file.surrogate.validation_runs or usual, seed, model, trained)
         if points.empty:
             return None
-        if declared and not isinstance(model, Surrogate):  # a model that fails does so before any solver run
-            answer = call_model(model, points)
-            if not isinstance(answer, pd.DataFrame | Mapping):
-                responses = responses or declared
-            OwnModel(answer, len(points), responses or declared, source)
+        if not isinstance(model, Surrogate):  # a model that fails does so before any solver run
+            answer, own_fields = split_answer(call_model(model, points))
+            only_fields = bool(own_fields) and not answer
+            if declared and not only_fields:
+                if not isinstance(answer, pd.DataFrame | Mapping):
+                    responses = responses or declared
+                OwnModel(answer, len(points), responses or declared, source)
 
     before, start = campaign.solved, time.perf_counter()
-    solved = campaign.evaluate(points, label="Validating").table
+    ours = isinstance(model, Surrogate) and bool(model.field_shapes)
+    layout, at_once = model.field_layout if ours else None, bool(own_fields) or (ours and not simulator.cost.repeatable)
+    outcome = campaign.evaluate(points, True, "Validating", layout=layout) if at_once else None
+    solved = (outcome or campaign.evaluate(points, label="Validating")).table
     solver = (time.perf_counter() - start) / len(points) if campaign.solved - before == len(points) else None
     if not (solved["status"] == "ok").any():
         raise SurrofemError(f"no validation run could be solved; the commonest reason: {solved['reason'].mode()[0]}.")
+    if outcome is None and ours:
+        outcome = campaign.evaluate(
+            points.head(_runs_within(TIMING_S, simulator.cost, FEWEST_TIMED, FIELD_RUNS)), True, keep=False
+        )
+    fields = {} if outcome is None else scored_fields(own_fields or model, outcome)
+    if only_fields:
+        return Validation(solved, pd.DataFrame(), pd.DataFrame(index=solved.index), fields=fields)
+    for name, runs_of in outcome.fields.items() if outcome and at_once else ():
+        if largest_name(name) in responses and largest_name(name) not in solved:
+            solved[largest_name(name)] = [largest(run) for run in runs_of]
     given = [name for name in solved if name not in (*space, *RESERVED)]
     absent = [name for name in responses if name not in given]
     absent = [] if asked or absent == responses else absent  # an undeclared output need not come from every run
     responses = _among([name for name in responses if name not in absent], given, str(file.path))
     found = _score(model, source, solved, space, responses, simulator.margins)
-    found = replace(found, notes=tuple(f"{name} is not scored: no fresh run gave it." for name in absent))
+    absent += [name for name in model.fields if name not in fields and not name.endswith(NODES)] if ours else []
+    found = replace(
+        found, fields=fields, notes=tuple(f"{name} is not scored: no fresh run gave it." for name in absent)
+    )
     if isinstance(model, pd.DataFrame):
         return found
     sample = points.head(_runs_within(TIMING_S, simulator.cost, FEWEST_TIMED, TIMED_ROWS))
@@ -178,7 +199,7 @@ def _score(
     if isinstance(model, Surrogate):
         answer = model.predict(points)
     elif not isinstance(model, pd.DataFrame):
-        answer = call_model(model, points)
+        answer = split_answer(call_model(model, points))[0]
     margins = [name for name in margins if name in runs]
     found = validation.validate(OwnModel(answer, len(runs), responses, source), runs, len(space), margins)
     if isinstance(model, Surrogate):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surrofem.surrogate.fields.kernels import between
 from surrofem.surrogate.fields.modes import expand
 from surrofem.surrogate.fields.process import ModeProcess
 from surrofem.surrogate.learner import Stored
@@ -20,9 +21,14 @@ class Sketch(Stored):
     process: ModeProcess
     basis: np.ndarray  # (modes + 1, live entries * components), each row scaled to at most 1
     scale: np.ndarray  # (modes + 1,), in single precision
+    reach: float = np.nan  # half the 95 % interval in standard deviations
 
     def __call__(self, inputs: np.ndarray, drivers: np.ndarray) -> np.ndarray:
-        return expand(self.process.predict(inputs, drivers), self.basis * self.scale[:, None])
+        """The values and the half widths of their intervals, (2, points, columns)."""
+        covariance = self.process.covariance(between(inputs, self.process.inputs), drivers)
+        basis, variance = self.basis * self.scale[:, None], self.process.variance(covariance, inputs, drivers)
+        half = self.reach * deviations(self.process, basis, variance)
+        return np.array([expand(self.process.mean(covariance), basis), half])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +69,7 @@ class Field(Stored):
     sketch: Sketch | None  # None if every live entry is kept
     reach: dict[str, float]  # half the 95 % interval in standard deviations, by response
     peaks: Peaks | None = None
+    whole_reach: float = np.nan  # as `reach`, for any kept entry
 
     def values(self, coefficients: np.ndarray, divisor: np.ndarray) -> np.ndarray:
         """(points, kept entries, components)."""
@@ -87,15 +94,27 @@ class Field(Stored):
         return found
 
     def whole(
-        self, coefficients: np.ndarray, divisor: np.ndarray, inputs: np.ndarray, drivers: np.ndarray
+        self,
+        coefficients: np.ndarray,
+        divisor: np.ndarray,
+        variance: np.ndarray,
+        inputs: np.ndarray,
+        drivers: np.ndarray,
     ) -> np.ndarray:
-        """(points, *shape), with 0 at the entries that are not live."""
+        """The prediction and the ends of its interval, (3, points, *shape), with 0 at the entries that are not live."""
         values, places = self.values(coefficients, divisor), np.flatnonzero(self.live)
-        whole = np.zeros((len(values), len(self.live), values.shape[2]))
+        both = np.zeros((2, len(values), len(self.live), values.shape[2]))
         if self.sketch is not None:
-            whole[:, places] = self.sketch(inputs, drivers).reshape(len(values), len(places), values.shape[2])
-        whole[:, places[self.kept]] = values
-        return whole.reshape(len(values), *self.shape)
+            both[:, :, places] = self.sketch(inputs, drivers).reshape(2, len(values), len(places), values.shape[2])
+        half = self.whole_reach * deviations(self.process, self.basis, variance) / np.abs(divisor)
+        both[:, :, places[self.kept]] = values, half.reshape(values.shape)
+        return np.array([both[0], both[0] - both[1], both[0] + both[1]]).reshape(3, len(values), *self.shape)
+
+
+def deviations(process: ModeProcess, basis: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """The standard deviation of each column of `basis`, (points, columns), from the bands' `variance`."""
+    modes = np.repeat(variance, np.diff(process.edges), axis=1) * np.square(process.spread)
+    return np.sqrt(modes[:, : len(basis) - 1] @ np.square(basis[1:], dtype=float))
 
 
 @dataclass(frozen=True, eq=False)

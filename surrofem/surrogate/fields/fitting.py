@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from surrofem.surrogate.fields.field import Field, Peaks, Sketch, candidate_entries, extreme, standing
+from surrofem.surrogate.fields.field import Field, Peaks, Sketch, candidate_entries, deviations, extreme, standing
 from surrofem.surrogate.fields.kernels import between, split
 from surrofem.surrogate.fields.modes import Band, Modes, expand
 from surrofem.surrogate.fields.process import ModeProcess, inverse_root
@@ -83,6 +83,9 @@ def fit_large(runs: Snapshots, inputs: np.ndarray, drivers: Drivers, probes: Pro
     modes = Modes.of(runs.by_entries(np.union1d(near, spread)))
     overall = ModeProcess.fit(inputs, drivers.true, modes.bands(BANDS, SKETCH_MODES), robust)
     sketch, rough = _sketch(runs, modes, overall, near)
+    few, (means, variance) = spread[::4], overall.left_out(drivers.left_out)
+    basis = modes.basis(values := runs.at(few), SKETCH_MODES)
+    sketch = replace(sketch, reach=_whole_reach(expand(means, basis) - values, deviations(overall, basis, variance)))
     if runs.kinds:
         kept = np.union1d(kept, _winners(runs, near, rough, overall.predict(*probes)))
     values = runs.at(kept)
@@ -185,7 +188,15 @@ def _calibrated(field: Field, values: np.ndarray, inputs: np.ndarray, drivers: D
         errors = np.abs(true - predicted) / np.maximum(deviation, 1e-300) * (deviation > 0)
         reach[name] = _reach(errors, tailed=field.process.extra is not None)
     left_out = field.values(coefficients, below).reshape(values.shape)
-    return Fitted(replace(field, reach=reach), values, left_out, {name: both[0] for name, both in responses.items()})
+    few = slice(None, None, 1 + values.shape[1] // SPREAD_ENTRIES)
+    deviation = deviations(field.process, field.basis[:, few], variance) / np.abs(below)
+    field = replace(field, reach=reach, whole_reach=_whole_reach(left_out[:, few] - values[:, few], deviation))
+    return Fitted(field, values, left_out, {name: both[0] for name, both in responses.items()})
+
+
+def _whole_reach(errors: np.ndarray, deviation: np.ndarray) -> float:
+    ratios = np.abs(errors[deviation > 0]) / deviation[deviation > 0]
+    return float(np.quantile(ratios, 0.95) * (1 + 8 / len(errors))) if len(ratios) else 0.0
 
 
 def _reach(errors: np.ndarray, tailed: bool) -> float:

@@ -74,7 +74,7 @@ def loss(vector: np.ndarray, inputs: np.ndarray, bands: list[np.ndarray]) -> tup
     parts = np.concatenate([parts, np.eye(rows)[None]]).reshape(len(USUAL), -1)
     value, pulls = vector @ vector / 2, np.empty((len(bands), rows * rows))
     for pull, covariance, band in zip(pulls, at.weights @ parts, bands, strict=True):
-        root, votes = inverse_root(covariance.reshape(rows, rows)), min(band.shape[1], MOST_VOTES)
+        root, votes = inverse_root(covariance.reshape(rows, rows)), min(band.shape[1], MOST_VOTES) * band.any()
         white = root @ band
         variance = np.square(white).mean(axis=0) + 1e-100
         value += votes * (rows / 2 * np.log(variance).mean() - np.log(np.diag(root)).sum())

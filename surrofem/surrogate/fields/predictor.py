@@ -1,6 +1,6 @@
 """The fitted field model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -90,13 +90,14 @@ class FieldPredictor(Predictor):
             result[..., self.responses.index(name)] = ends[..., 0]
         return result
 
-    def fields(self, points: np.ndarray) -> dict[str, np.ndarray]:
-        """Each learned field, (rows, ...) as the simulator gives it, with 0 where its mask is false."""
-        if not self.learned:
+    def field_intervals(self, points: np.ndarray, names: Collection[str]) -> dict[str, np.ndarray]:
+        """These fields and their 95 % intervals, (3, rows, ...) as the simulator gives them, 0 outside their masks."""
+        if not self.learned or not names:
             return {}
         inputs = self.encoder(points)
-        found, drivers = posteriors(self.learned, self._chain, inputs), driven(self.learned, self._chain, inputs)
-        return {one.name: one.whole(*at[:2], inputs, drivers) for one, at in zip(self.learned, found, strict=True)}
+        found, drivers = posteriors(self.learned, self._chain, inputs, True), driven(self.learned, self._chain, inputs)
+        pairs = zip(self.learned, found, strict=True)
+        return {one.name: one.whole(*at, inputs, drivers) for one, at in pairs if one.name in names}
 
     def describe(self) -> str:
         parts = [f"field model of {', '.join(field.name for field in self.learned)}"] if self.reduces else []

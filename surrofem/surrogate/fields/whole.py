@@ -115,7 +115,9 @@ class _Trial:
         return float(self.misses.mean())
 
     @classmethod
-    def of(cls, spool: Spool, sizes: np.ndarray, inputs: np.ndarray, encoder: Encoder, rng: np.random.Generator) -> Self:
+    def of(
+        cls, spool: Spool, sizes: np.ndarray, inputs: np.ndarray, encoder: Encoder, rng: np.random.Generator
+    ) -> Self:
         modes = Modes.of(block / sizes[:, None] for _, block in spool.blocks())
         logs, count = np.log(sizes), len(modes.energy)
         columns = np.column_stack([logs - logs.mean(), modes.coefficients])
