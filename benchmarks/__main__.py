@@ -19,6 +19,7 @@ BENCHMARKS = [
     "campaign",
     "optimal_plans",
     "field_models",
+    "solver_fields",
     "tables",
     "scalar_models",
     "default_search",

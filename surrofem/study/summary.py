@@ -40,6 +40,7 @@ def summarize(findings: "Findings") -> dict[str, Any]:
     if findings.validation is not None:
         summary["validation"] = findings.validation.scores
         summary["lifting"] = findings.validation.lifting
+        summary["fields"] = findings.validation.summary()["fields"]
         summary["solver_runs"] += len(findings.validation.points)
     if (optimum := findings.optimum) is not None:
         summary["feasible"] = optimum.feasible

@@ -7,6 +7,7 @@ import numpy as np
 from surrofem.campaign.campaign import Campaign
 from surrofem.campaign.results import Results
 from surrofem.campaign.runs import OK
+from surrofem.campaign.store import Store
 from surrofem.core.protocols import Simulator
 from surrofem.doe.spec import SPREAD
 from surrofem.optimize.spec import OptimizeSpec
@@ -21,7 +22,7 @@ def simulate_for_models(file: StudyFile, campaign: Campaign, seed: int, force: b
     simulator = campaign.simulator
     request = campaigns.Request(file.design, seed=seed, force=force)
     layout = simulator.field_layout()
-    if layout is None or not layout.reductions or not _uses_fields(file):
+    if layout is None or not _uses_fields(file) or not (layout.reductions or _stores_fields(campaign)):
         return campaigns.finish_plan(file, campaign, request)
     values = simulator.field_values()
     sized = file.design.kind in SPREAD and not file.design.until_holding
@@ -47,6 +48,13 @@ def training_data(
     unused = set(simulator.probabilities) - set(goal.names if goal else ())
     kept = {name: unit for name, unit in training.dataset.responses.items() if name not in unused}
     return replace(training, dataset=replace(training.dataset, responses=kept))
+
+
+def _stores_fields(campaign: Campaign) -> bool:
+    """False for a folder begun without them, whose costly runs are not made again for fields that no response needs."""
+    assert campaign.folder is not None
+    store = Store(campaign.folder)
+    return store.manifest() is None or store.field_layout(campaign.fingerprint) is not None
 
 
 def _uses_fields(file: StudyFile) -> bool:

@@ -17,7 +17,7 @@ ROUND_OFF = 1e-12  # of a run's largest value
 class FieldScore:
     """`solved` and `predicted` are the run with the worst error, which is at the `entry` with these indices.
 
-    `predicted` has the interval's ends after the prediction, (3, ...). Relative errors are those of the root mean square.
+    `predicted` has the interval's ends after the prediction, (3, ...). Relative errors are ratios of RMS values.
     """
 
     figures: dict[str, Any]
