@@ -80,12 +80,13 @@ def test_a_users_curve_is_scored_where_it_is_worst(line):
         line[0].validate(lambda a, b: {"force": force(a, b)[:, 1:]}, runs=2, workers=1)
 
 
-def test_files_hold_the_same_arrays_and_replace_nothing(line, tmp_path):
+def test_files_hold_the_same_arrays_and_spare_a_users_own(line, tmp_path):
     model = load_model(line[1] / "model.sfm")
     POINTS.to_csv(table := tmp_path / "points.csv", index=False)
     predict_file(model, table, tmp_path / "one.csv", None, False, tmp_path / "fields")
     for name, array in model.predict_fields(POINTS, intervals=True).items():
         np.testing.assert_allclose(np.load(tmp_path / "fields" / f"{name}.npy"), array)
+    np.save(tmp_path / "fields" / "force.npy", [1])
     with pytest.raises(SurrofemError, match="force"):
         predict_file(model, table, tmp_path / "two.csv", None, False, tmp_path / "fields")
     assert not (tmp_path / "two.csv").exists()
@@ -119,6 +120,15 @@ def test_small_changes_of_a_large_field_survive_its_blocks(monkeypatch, slope):
     runs = 1e6 + slope * points @ shapes
     model = whole.fit_whole(runs[:12], points[:12], PLAIN, rng)
     np.testing.assert_allclose(model.interval(points[12:])[0], runs[12:], rtol=0, atol=2e-5)
+
+
+def test_a_field_that_sets_in_is_nothing_before():
+    rng = np.random.default_rng(2)
+    points = rng.uniform(-1, 1, (124, 2))
+    runs = np.outer((points @ [1, 0.6]).clip(0) ** 1.7, np.arange(6))
+    predicted = whole.fit_whole(runs[:24], points[:24], PLAIN, rng).interval(points[24:])[0]
+    assert np.linalg.norm(predicted - runs[24:]) < 0.02 * np.linalg.norm(runs[24:])
+    assert not predicted[points[24:] @ [1, 0.6] < -0.2].any()
 
 
 def test_a_probability_stays_within_0_and_1():

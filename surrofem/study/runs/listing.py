@@ -11,6 +11,7 @@ import pandas as pd
 from surrofem.campaign.campaign import Campaign
 from surrofem.campaign.folders import FolderSimulator
 from surrofem.campaign.keys import run_keys
+from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import Outcome
 
 MOST_LISTED = 1_000_000  # runs; a longer search lists its first
@@ -48,14 +49,21 @@ class ListingCampaign(Campaign):
                 self._declare(state)
             self._listed = None
 
-    def evaluate(self, points: pd.DataFrame, fields: bool = False, label: str = "", keep: bool = True) -> Outcome:
+    def evaluate(
+        self,
+        points: pd.DataFrame,
+        fields: bool = False,
+        label: str = "",
+        keep: bool = True,
+        layout: FieldLayout | None = None,
+    ) -> Outcome:
         if self._listed is None or self._rows >= MOST_LISTED:
-            return super().evaluate(points, fields, label, keep)
+            return super().evaluate(points, fields, label, keep, layout)
         self._listed.append(points)  # listed first, so that what a stop leaves undone counts as remaining
         if self._about is not None and isinstance(self.simulator, FolderSimulator) and time.monotonic() > self._due:
             self._declare("unfinished")
             self._due = time.monotonic() + CHECKPOINT_SECONDS
-        outcome = super().evaluate(points, fields, label, keep)
+        outcome = super().evaluate(points, fields, label, keep, layout)
         self._listed[-1], self._rows = outcome.table, self._rows + len(points)
         return outcome
 

@@ -6,6 +6,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Self
 
 import numpy as np
+from scipy.special import erfcx
 
 from surrofem.core.errors import InputError
 from surrofem.surrogate.fields.metric import MetricProcess, likeliest
@@ -17,7 +18,10 @@ BANDS = (0, 1, 2, 4, 8, 16)  # the first mode of each
 MEMBERS, TUNING_ROWS, TUNING_MODES = 5, 100, 32
 BLOCK_VALUES, SPOOLED_BYTES, BASIS_BYTES = 2_000_000, 2**26, 400_000_000
 NEGLIGIBLE = 0.01  # of the squared error, for the last modes to be dropped
-SIZE_RATIO = 1e3  # between runs, beyond which their shapes are not comparable
+NOTHING = 1e-8  # of the largest run; a smaller one is round-off, as a permanent set is before yielding
+LEAST_BEGUN, ONSET_ROUNDS, MOST_CENSORED = 4, 2, 40
+POWER = 2  # of the distance from its onset, with which a field is taken to grow; part of the file format
+HONEST = 0.6  # the share, in a run's held-out prediction, of the member that was tuned without it
 CALIBRATING_VALUES = 200_000
 
 
@@ -31,6 +35,7 @@ class WholeField(Stored):
     shape: np.ndarray  # of one run's field
     encoder: Encoder
     members: tuple[MetricProcess, ...]
+    onsets: tuple[MetricProcess, ...]  # if some runs are nothing: the size's root, where it is positive
     log_size: float  # the mean
     energy: np.ndarray  # (modes + 1,) the squared lengths of the rows of `basis`
     basis: np.ndarray  # (modes + 1, values): the mean shape, then the modes
@@ -41,6 +46,8 @@ class WholeField(Stored):
         """The prediction and the ends of its 95 % interval, (3, points, *shape)."""
         inputs = self.encoder(points)
         means, variances = np.stack([member.predict(inputs) for member in self.members], axis=1)
+        if self.onsets:
+            means[..., :1], variances[..., :1] = np.stack([onset.predict(inputs) for onset in self.onsets], axis=1)
         weights, deviation = self._weights(means.mean(axis=0), variances.mean(axis=0))
         ends = np.empty((3, len(points), len(self.offset)))
         step = max(1, BLOCK_VALUES // len(self.basis))
@@ -53,9 +60,15 @@ class WholeField(Stored):
 
     def _weights(self, means: np.ndarray, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Of the basis's rows, and the standard deviation of the whole field."""
-        size = np.exp((self.log_size + means[:, 0]).clip(-300, 300))
-        weights = np.column_stack([size, size[:, None] * means[:, 1:]])
-        return weights, size * np.sqrt(variances @ self.energy) + 1e-150
+        if self.onsets:
+            roots = means[:, 0] + np.outer([0, -3, 3], np.sqrt(variances[:, 0]))
+            size, low, high = np.exp(self.log_size) * roots.clip(0) ** POWER
+            deviation = np.hypot((high - low) / 6, size * np.sqrt(variances[:, 1:] @ self.energy[1:]))
+            deviation += 1e-3 * np.exp(self.log_size)
+        else:
+            size = np.exp((self.log_size + means[:, 0]).clip(-300, 300))
+            deviation = size * np.sqrt(variances @ self.energy) + 1e-150
+        return np.column_stack([size, size[:, None] * means[:, 1:]]), deviation
 
 
 @dataclass(frozen=True)
@@ -92,11 +105,38 @@ def fit_whole(runs: Iterable[np.ndarray], points: np.ndarray, encoder: Encoder, 
     """From one field of each run, which are never all in memory."""
     with SpooledTemporaryFile(SPOOLED_BYTES) as file:
         spool = Spool.of(file, runs)
-        sizes = [np.ones(len(points))]
-        if spool.norms.max() < SIZE_RATIO * spool.norms.min() and np.ptp(spool.norms) > 1e-3 * spool.norms.max():
-            sizes.append(spool.norms)
+        norms, sizes = spool.norms, [np.ones(len(points))]
+        begun = np.where(norms > NOTHING * norms.max(), norms, 0)
+        if np.count_nonzero(begun) >= LEAST_BEGUN and np.ptp(norms) > 1e-3 * norms.max():
+            sizes.append(begun)
         trials = [_Trial.of(spool, size, encoder(points), encoder, rng) for size in sizes]
         return min(trials, key=lambda trial: trial.error).finished(spool)
+
+
+def _shapes(block: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The runs that have a size, divided by it."""
+    return block[sizes > 0] / sizes[sizes > 0, None]
+
+
+def _onset(inputs: np.ndarray, roots: np.ndarray, rng: np.random.Generator) -> MetricProcess:
+    """A process that is `roots` where those are positive, and somewhere below zero in the other runs.
+
+    Each of those that it might otherwise put above zero is given its expected value, the most doubtful first.
+    """
+    edges, begun = np.arange(2), np.flatnonzero(roots > 0)
+    rows, values = begun, roots[begun]
+    for _ in range(ONSET_ROUNDS):
+        few = rng.permutation(len(rows))[:TUNING_ROWS]
+        vector = likeliest(inputs[rows[few]], values[few, None], edges, rng)
+        rows, values = begun, roots[begun]
+        for _ in range(min(MOST_CENSORED, len(roots) - len(begun))):
+            rest = np.setdiff1d(np.arange(len(roots)), rows)
+            mean, variance = MetricProcess(vector, edges, inputs[rows], values[:, None]).predict(inputs[rest])[..., 0]
+            if (scores := mean / np.sqrt(variance))[at := scores.argmax()] < -2:
+                break
+            expected = mean[at] - np.sqrt(2 / np.pi * variance[at]) / erfcx(scores[at] / 2**0.5)
+            rows, values = np.append(rows, rest[at]), np.append(values, expected)
+    return MetricProcess(vector, edges, inputs[rows], values[:, None])
 
 
 @dataclass(frozen=True)
@@ -118,45 +158,55 @@ class _Trial:
     def of(
         cls, spool: Spool, sizes: np.ndarray, inputs: np.ndarray, encoder: Encoder, rng: np.random.Generator
     ) -> Self:
-        modes = Modes.of(block / sizes[:, None] for _, block in spool.blocks())
-        logs, count = np.log(sizes), len(modes.energy)
-        columns = np.column_stack([logs - logs.mean(), modes.coefficients])
+        modes, begun = Modes.of(_shapes(block, sizes) for _, block in spool.blocks()), sizes > 0
+        logs, count = np.log(sizes[begun]), len(modes.energy)
+        columns = np.column_stack([(logs - logs.mean()) * begun.all(), modes.coefficients])
         edges = np.array([0, *(start + 1 for start in BANDS if start < count), count + 1])
-        folds, members = rng.permutation(len(inputs)) % MEMBERS, []
-        held_out = np.empty((2, *columns.shape))
+        folds, members, onsets = np.empty(len(inputs), int), [], []
+        folds[np.lexsort([rng.random(len(inputs)), begun])] = np.arange(len(inputs)) % MEMBERS
+        held_out = np.zeros((2, len(inputs), count + 1))
         for fold in range(MEMBERS):
-            rows = rng.permutation(np.flatnonzero(folds != fold))[:TUNING_ROWS]
-            vector = likeliest(inputs[rows], columns[rows, : TUNING_MODES + 1], edges, rng)
-            members.append(MetricProcess(vector, edges, inputs, columns))
-            held_out[:, folds == fold] = replace(members[-1]).left_out()[:, folds == fold]
-        energy, nothing = np.array([np.mean(np.square(spool.norms / sizes)), *modes.energy]), np.empty(0)
-        model = WholeField(np.array(spool.shape), encoder, tuple(members), logs.mean(), energy, *[nothing] * 3)
+            rows = rng.permutation(np.flatnonzero(folds[begun] != fold))[:TUNING_ROWS]
+            vector = likeliest(inputs[begun][rows], columns[rows, : TUNING_MODES + 1], edges, rng)
+            members.append(MetricProcess(vector, edges, inputs[begun], columns))
+            found = members[-1].predict(inputs)
+            found[:, begun] = members[-1].left_out()
+            # Alone, the member that has not seen a run errs more than the average will, and the others less.
+            held_out += found * np.where(folds == fold, HONEST, (1 - HONEST) / (MEMBERS - 1))[:, None]
+        for fold in range(0 if begun.all() else MEMBERS):
+            roots, seen = (sizes / np.exp(logs.mean())) ** (1 / POWER), folds != fold
+            held_out[:, ~seen, :1] = _onset(inputs[seen], roots[seen], rng).predict(inputs[~seen])
+            onsets.append(_onset(inputs, roots, rng))
+        energy = np.array([np.mean(np.square(spool.norms[begun] / sizes[begun])), *modes.energy])
+        shape, none = np.array(spool.shape), np.empty(0)
+        model = WholeField(shape, encoder, tuple(members), tuple(onsets), logs.mean(), energy, none, none, none)
         weights, deviation = model._weights(*held_out)
         squares = np.zeros(len(inputs))
         for _, block in spool.blocks():
-            squares += np.square(weights @ modes.basis(block / sizes[:, None]) - block).sum(axis=1)
+            squares += np.square(weights @ modes.basis(_shapes(block, sizes)) - block).sum(axis=1)
         return cls(model, modes, sizes, weights, deviation, np.sqrt(squares))
 
     def finished(self, spool: Spool) -> WholeField:
         """With as many modes as matter beside the error, and intervals that cover 95 % of the held-out errors."""
         runs, values = len(self.sizes), int(np.prod(spool.shape))
         tail = np.cumsum(self.modes.energy[::-1]) / runs
-        count = np.count_nonzero(tail > NEGLIGIBLE * np.median(self.misses / self.sizes) ** 2)
+        count = np.count_nonzero(tail > NEGLIGIBLE * np.median(_shapes(self.misses[:, None], self.sizes)) ** 2)
         count = int(np.clip(count, 1, max(1, BASIS_BYTES // (4 * values))))
         basis = np.zeros((count + 1, values), float if count * values <= BLOCK_VALUES else np.float32)
+        telling = (self.sizes > 0) | (self.weights[:, 0] > 0)  # not the runs that are nothing, as predicted
         offset, spread, ratios = np.zeros(values), np.empty(values), []
         for entries, block in spool.blocks():
-            basis[:, entries] = self.modes.basis(block / self.sizes[:, None], count)
+            basis[:, entries] = self.modes.basis(_shapes(block, self.sizes), count)
             fixed = np.ptp(block, axis=0) == 0  # such as a support's displacement, or a prescribed one
             plain = fixed | (np.ptp(self.sizes) == 0)
-            offset[entries] = np.where(fixed, block[0], plain * (self.modes.projection[0] @ block))
+            offset[entries] = np.where(fixed, block[0], plain * (self.modes.projection[0] @ block[self.sizes > 0]))
             basis[0, entries] *= ~plain
             basis[1:, entries] *= ~fixed
             errors = self.weights[:, : count + 1] @ basis[:, entries] + offset[entries] - block
-            squares = np.square(errors / self.deviation[:, None])
+            squares = np.square(errors[telling] / self.deviation[telling, None])
             spread[entries] = np.sqrt(squares.mean(axis=0))
             some = squares[:, ~fixed][:, :: 1 + runs * values // CALIBRATING_VALUES]
-            ratios.append((some / np.maximum((some.sum(axis=0) - some) / (runs - 1), 1e-300)).ravel())
+            ratios.append((some / np.maximum((some.sum(axis=0) - some) / (len(some) - 1), 1e-300)).ravel())
         ratio = np.concatenate(ratios)
         reach = np.sqrt(np.quantile(ratio, 0.95)) if len(ratio) else 0.0
         return replace(self.model, basis=basis, offset=offset, half_width=reach * spread)
