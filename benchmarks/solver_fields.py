@@ -20,8 +20,8 @@ TEXT = """
 ## An outside solver's fields
 
 The displacements `U` of two CalculiX models, read from the `.frd` file: `calculix-bracket`, which yields, after
-unloading, and a tapered leaf spring that a slanting force bends far over. The error is the RMS error over every value of
-{fresh} fresh runs, as a share of the RMS value. The peer is POD of the same runs, with up to {modes} modes, and
+unloading, and a tapered leaf spring that a slanting force bends far over. The error is the RMS error over every value
+of {fresh} fresh runs, as a share of the RMS value. The peer is POD of the same runs, with up to {modes} modes, and
 scikit-learn's Gaussian process for each mode.
 
 {accuracy}

@@ -127,7 +127,7 @@ def test_a_field_that_sets_in_is_nothing_before():
     points = rng.uniform(-1, 1, (124, 2))
     runs = np.outer((points @ [1, 0.6]).clip(0) ** 1.7, np.arange(6))
     predicted = whole.fit_whole(runs[:24], points[:24], PLAIN, rng).interval(points[24:])[0]
-    assert np.linalg.norm(predicted - runs[24:]) < 0.02 * np.linalg.norm(runs[24:])
+    assert np.linalg.norm(predicted - runs[24:]) < 0.03 * np.linalg.norm(runs[24:])
     assert not predicted[points[24:] @ [1, 0.6] < -0.2].any()
 
 

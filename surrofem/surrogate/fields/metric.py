@@ -19,10 +19,9 @@ from surrofem.surrogate.learner import Stored
 # Typical logarithms of the variances of a constant, a trend, a Gaussian, two Matern parts and noise.
 USUAL = np.array([0.0, -1.0, 0.0, -2.0, -4.0, -9.0])
 USUAL_SD = np.array([2.0, 2.0, 2.0, 3.0, 3.0, 5.0])
-SHARPNESS = (0.5, 0.8)  # inverse length scales of the Gaussian and the Matern parts, for one input on [-1, 1]
+SHARPNESS = (0.25, 0.4)  # inverse length scales of the Gaussian and the Matern parts, for one input on [-1, 1]
 BEND_SD, STRETCH_SD, SHEAR_SD = 0.15, 1.0, 1.0
-MOST_VOTES = 3  # a band counts as at most so many modes, since late modes are many and matter little
-STEPS = 60
+STEPS = 120
 
 
 class Parameters(NamedTuple):
@@ -67,14 +66,17 @@ def likeliest(inputs: np.ndarray, coefficients: np.ndarray, edges: np.ndarray, r
 
 
 def loss(vector: np.ndarray, inputs: np.ndarray, bands: list[np.ndarray]) -> tuple[float, np.ndarray]:
-    """The negative log posterior, with each mode's variance at its best, and the gradient."""
+    """The negative log posterior, with each mode's variance at its best, and the gradient.
+
+    A band counts as one mode, since late modes are many and matter little.
+    """
     rows, width = inputs.shape
     at = Parameters.of(vector, width)
     parts, slopes = at.parts(inputs, inputs)
     parts = np.concatenate([parts, np.eye(rows)[None]]).reshape(len(USUAL), -1)
     value, pulls = vector @ vector / 2, np.empty((len(bands), rows * rows))
     for pull, covariance, band in zip(pulls, at.weights @ parts, bands, strict=True):
-        root, votes = inverse_root(covariance.reshape(rows, rows)), min(band.shape[1], MOST_VOTES) * band.any()
+        root, votes = inverse_root(covariance.reshape(rows, rows)), float(band.any())
         white = root @ band
         variance = np.square(white).mean(axis=0) + 1e-100
         value += votes * (rows / 2 * np.log(variance).mean() - np.log(np.diag(root)).sum())

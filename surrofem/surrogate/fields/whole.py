@@ -20,7 +20,8 @@ BLOCK_VALUES, SPOOLED_BYTES, BASIS_BYTES = 2_000_000, 2**26, 400_000_000
 NEGLIGIBLE = 0.01  # of the squared error, for the last modes to be dropped
 NOTHING = 1e-8  # of the largest run; a smaller one is round-off, as a permanent set is before yielding
 LEAST_BEGUN, ONSET_ROUNDS, MOST_CENSORED = 4, 2, 40
-POWER = 2  # of the distance from its onset, with which a field is taken to grow; part of the file format
+POWER = 1.5  # of the distance from its onset, with which a field grows: between a kink and a smooth start
+CLEARLY = 1.5  # times better, for runs to be learnt as they are rather than as a size and a shape
 HONEST = 0.6  # the share, in a run's held-out prediction, of the member that was tuned without it
 CALIBRATING_VALUES = 200_000
 
@@ -110,7 +111,7 @@ def fit_whole(runs: Iterable[np.ndarray], points: np.ndarray, encoder: Encoder, 
         if np.count_nonzero(begun) >= LEAST_BEGUN and np.ptp(norms) > 1e-3 * norms.max():
             sizes.append(begun)
         trials = [_Trial.of(spool, size, encoder(points), encoder, rng) for size in sizes]
-        return min(trials, key=lambda trial: trial.error).finished(spool)
+        return (trials[0] if CLEARLY * trials[0].error < trials[-1].error else trials[-1]).finished(spool)
 
 
 def _shapes(block: np.ndarray, sizes: np.ndarray) -> np.ndarray:
