@@ -30,6 +30,7 @@ class Calibration:
     rms: Mapping[str, float]
     conditions: tuple[str, ...]
     abscissa: str | None
+    curves: tuple[str, ...]
     units: Mapping[str, str]
     solver_runs: int
     settled: bool
@@ -50,7 +51,7 @@ class Calibration:
         return "\n".join([head, indented(rows), f"Root mean square residual: {errors}.", *self.notes])
 
     def figure(self) -> "Figure":
-        """Each output beside its measurements, and its residuals below."""
+        """Each curve, or else each response, beside its measurements, and its residuals below."""
         from matplotlib.lines import Line2D
 
         from surrofem.report.style import GREY, SERIES, key, label_axes, new_figure, plain
@@ -58,7 +59,7 @@ class Calibration:
         def label(name: str) -> str:
             return plain(with_unit(name, self.units.get(name, "")))
 
-        names, fit = list(self.rms)[:_MOST_DRAWN], self.fit
+        names, fit = list(self.curves or self.rms)[:_MOST_DRAWN], self.fit
         along = self.abscissa or next(iter(self.conditions), None)
         apart = [name for name in self.conditions if name != along]
         tests = list(fit.groupby(apart, sort=False)) if apart else [((), fit)]
@@ -84,7 +85,10 @@ class Calibration:
             (Line2D([], [], color=GREY), "Solver"),
         ]
         for colour, (values, _) in zip(SERIES, tests if 1 < len(tests) <= len(SERIES) else [], strict=False):
-            text = ", ".join(f"{name} = {value}" for name, value in zip(apart, values, strict=True))
+            text = ", ".join(
+                f"{name} = {value if isinstance(value, str) else number(value)}"
+                for name, value in zip(apart, values, strict=True)
+            )
             entries.append((Line2D([], [], color=colour, linewidth=4), plain(text)))
         key(figure, entries)
         return figure

@@ -174,3 +174,11 @@ def test_curves_with_an_axis_of_their_own(study, tmp_path, columns):
     assert found.estimates["value"].to_numpy() == pytest.approx(
         curve_fit(voce, STRAIN, table["stress"], TRUTH)[0], 3e-3
     )
+
+
+def test_rows_before_the_first_increment_are_left_out_test_by_test(study, tmp_path):
+    (tmp_path / "model.py").write_text(MODEL.replace("linspace(0, 0.1", "linspace(heat / 1e4, 0.1"))
+    table = pd.concat([curve(heat=heat, seed=heat).assign(heat=heat) for heat in (300, 20)])
+    found = surrofem.load(tmp_path / "voce.toml").calibrate(table, {"scale": 1}, workers=1)
+    assert f"Left out {(STRAIN < 0.03).sum() + 1} rows" in str(found)
+    assert holds(found)

@@ -44,11 +44,11 @@ class _Runs:
         for constraint in self._file.constraints:
             if constraint.names <= set(points):
                 allowed &= constraint.margin(points) >= 0
-        allowed = allowed.reshape(-1, tests).all(axis=1)
+        allowed = np.asarray(allowed.reshape(-1, tests).all(axis=1))
         if not allowed.any():
             return
         points = points.loc[allowed.repeat(tests), list(self._file.space)]
-        outcome = self._campaign.evaluate(points, fields=measured.curves != [] or not measured.outputs)
+        outcome = self._campaign.evaluate(points, measured.needs_fields(self._campaign.simulator.responses))
         table, self.count = outcome.table, self.count + len(points)
         good = (table["status"].eq("ok") & table.get("holds", pd.Series(True, table.index)).ne(False)).to_numpy(bool)
         self.failures += [
@@ -56,7 +56,7 @@ class _Runs:
         ]
         runs = {row: self._alone(outcome, row) for row in np.flatnonzero(good).tolist()}
         if runs and not measured.outputs:
-            measured.match(list(runs.values()), self._file.space)
+            measured.match([(row % tests, run) for row, run in runs.items()], self._file.space)
         for index, unit in enumerate(units[allowed]):
             if good[index * tests : (index + 1) * tests].all():
                 values = measured.solved([runs[index * tests + test] for test in range(tests)])
@@ -141,6 +141,7 @@ def _findings(measured: Measurements, runs: _Runs, fit: Fit, reuse: tuple[str, .
         rms={name: float(np.sqrt(((measured.rows[name] - values) ** 2).mean())) for name, values in solver.items()},
         conditions=tuple(measured.tests),
         abscissa=measured.abscissa,
+        curves=tuple(measured.curves),
         units=measured.units,
         solver_runs=runs.count,
         settled=fit.settled,

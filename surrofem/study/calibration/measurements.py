@@ -26,7 +26,9 @@ class Measurements:
         space, held = file.space, {fold(name) for name in fixed}
         known = Space({name: space[name] for name in space if fold(name) in held})
         self.fixed = file.point(fixed, known if len(known) == len(held) else space) if held else {}
-        self.units = {name: one.unit for name, one in (*space.items(), *file.responses.items())}
+        self.units = {name: space[name].unit for name in space} | {
+            name: one.unit for name, one in file.responses.items()
+        }
         self._columns = self._named(space)
         if both := [name for name in self._columns if name in self.fixed]:
             raise InputError(f"{both[0]} is given a value, and is a column of {self.source} too; leave one out.")
@@ -44,6 +46,13 @@ class Measurements:
         self.abscissa: str | None = None
         self.notes: list[str] = []
 
+    def needs_fields(self, responses: Iterable[str]) -> bool:
+        """Whether a column is a curve or, before the first run, may be one."""
+        if self.outputs:
+            return bool(self.curves)
+        known = (*self._columns.values(), *self._named(responses).values())
+        return any(name not in known and is_numeric(self._table[name]) for name in self._table)
+
     def _named(self, names: Iterable[str]) -> dict[str, str]:
         """The column of each name that has one."""
         found = {}
@@ -60,8 +69,9 @@ class Measurements:
             self.units[name] = unit or self.units.get(name, "")
         return found
 
-    def match(self, runs: Sequence[Outcome], factors: Iterable[str]) -> None:
-        """Settle from the first good runs what each column is."""
+    def match(self, tested: Sequence[tuple[int, Outcome]], factors: Iterable[str]) -> None:
+        """Settle from the first good runs, each with its test's number, what each column is."""
+        runs = [run for _, run in tested]
         curves = [name for name, one in runs[0].fields.items() if np.prod(one.shape[2:]) == 1]
         values = [name for name in runs[0].table if name not in (*factors, "holds", "status", "reason")]
         columns = self._named([*curves, *values])
@@ -71,7 +81,9 @@ class Measurements:
             self.rows[name] = numbers(self._table[column], self.source)
         self.curves = [name for name in self.rows if name in columns and name in curves]
         if self.curves:
-            self._choose_abscissa(runs, unused)
+            self._choose_abscissa(runs, [test for test, _ in tested], unused)
+            self.curves = [name for name in self.curves if name != self.abscissa]
+            self._leave_out_ends(tested)
         self.outputs = [name for name in columns if name != self.abscissa and self.rows[name].notna().any()]
         if not self.outputs:
             raise InputError(f"{self.source}: no column of numbers is named as an output: {some(curves + values, 9)}.")
@@ -82,7 +94,7 @@ class Measurements:
         if unused := [name for name in unused if name != self.abscissa]:
             self.notes.append(f"Not used, as they name no factor and no output: {some(unused, 6)}.")
 
-    def _choose_abscissa(self, runs: Sequence[Outcome], unused: list[str]) -> None:
+    def _choose_abscissa(self, runs: Sequence[Outcome], tests: list[int], unused: list[str]) -> None:
         """The column that lies along the curves' own axis, or else the curve whose end differs least between runs."""
         own = [_axis(run, name) for run in runs for name in self.curves]
         if all(map(len, own)):
@@ -93,30 +105,35 @@ class Measurements:
                 raise InputError(f"{self.source}: {some(along, 6)} could each be the abscissa; keep one.")
             if along := along or list(spare)[: len(self.curves) == 1]:
                 self.abscissa, self.rows[along[0]] = along[0], spare[along[0]]
-                return self._within(low, high)
+                return
         ends = {}
         for name in self.curves:
             lists = [_abscissae(run, name, other) for run in runs for other in self.curves if other != name]
             if lists and all(map(_one_way, lists)):
-                change = np.ptp([one[-1] for one in lists]) / np.mean([np.ptp(one) for one in lists])
-                ends[name] = round(change, 6), min(map(np.min, lists)), max(map(np.max, lists))
+                last = pd.Series([one[-1] for one in lists]).groupby(np.repeat(tests, len(self.curves) - 1))
+                change = (last.max() - last.min()).max() / np.mean([np.ptp(one) for one in lists])
+                steady = abs(np.sign(self.rows[name].diff()).mean())  # of two alike, that measured with less noise
+                ends[name] = round(change, 6), -steady
         if not ends:
             raise InputError(
                 f"{self.source}: the curve {self.curves[-1]} needs its abscissa: a column with its axis, or one named "
                 "as another list of the solver's, which only rises or only falls."
             )
-        self.abscissa = min(ends, key=lambda name: ends[name][0])
-        return self._within(*ends[self.abscissa][1:])
+        self.abscissa = min(ends, key=lambda name: ends[name])
 
-    def _within(self, low: float, high: float) -> None:
-        x, slack = self.rows[self.abscissa], _SLACK * (high - low)
-        outside = ~x.between(low - slack, high + slack)
-        span = f"the solver's {self.abscissa} runs from {low:g} to {high:g}"
-        if outside.mean() > 0.5:
+    def _leave_out_ends(self, runs: Sequence[tuple[int, Outcome]]) -> None:
+        """Drop the rows that one of their test's runs does not reach, such as those before the first increment."""
+        x, span = self.rows[self.abscissa].to_numpy(), ""
+        outside = np.isnan(x)
+        for test, run in runs:
+            for own in filter(len, (_abscissae(run, str(self.abscissa), name) for name in self.curves)):
+                if (off := (self.test == test) & np.isnan(_interpolated(x, own, own))).any() and _one_way(own):
+                    outside, span = outside | off, f"the solver's {self.abscissa} runs from {own[0]:g} to {own[-1]:g}"
+        if span and outside.mean() > 0.5:
             raise InputError(f"{self.source}: most rows lie off the curve, as {span}; are the units the same?")
-        if outside.any():
-            self.notes.append(f"Left out {count(int(outside.sum()), 'row')} off the curve: {span}.")
-            self.rows.loc[outside, [name for name in self.curves if name != self.abscissa]] = np.nan
+        if lost := int(self.rows.loc[outside, self.curves].notna().any(axis=1).sum()):
+            self.notes.append(f"Left out {count(lost, 'row')}: {span or f'{self.abscissa} is empty'}.")
+            self.rows.loc[outside, self.curves] = np.nan
 
     def solved(self, runs: Sequence[Outcome]) -> np.ndarray:
         """The outputs at each row, (outputs, rows), from one run for each test. NaN off a curve."""
