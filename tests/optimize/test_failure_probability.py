@@ -38,3 +38,9 @@ def test_few_runs_give_a_wide_interval(budget):
     assert found.low <= truth <= found.high
     assert found.high > 1.5 * found.low
     assert found.runs <= budget
+
+
+def test_no_failure_seen_is_no_proof_against_an_island():
+    safe = solver(lambda u: np.ones(len(u)))
+    assert 1e-4 < sample(safe, 2, 4000, np.random.default_rng(0)).high < 1e-2
+    assert sample(safe, 2, 4000, np.random.default_rng(0), outward=True).high < 1e-8

@@ -9,7 +9,16 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from surrofem.optimize.risk.kriging import Border, Kriging
-from surrofem.optimize.risk.sampling import Estimate, Samples, binomial_interval, centres_of, draw, resample, share
+from surrofem.optimize.risk.sampling import (
+    WIDTHS,
+    Estimate,
+    Samples,
+    binomial_interval,
+    centres_of,
+    draw,
+    resample,
+    share,
+)
 
 Margins = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Points to their margins (points, limits), NaN where unknown, and each one's chance of failing in any other way."""
@@ -23,8 +32,11 @@ FIRST_RADIUS = 4.0
 POOL, LAST_POOL, DOUBTFUL, DRAWS = 4096, 2**16, 256, 400
 
 
-def sample(solve: Margins, size: int, budget: int, rng: np.random.Generator) -> Estimate:
-    """Every sample is solved. Three small rounds find the failures, and a last, independent one counts them."""
+def sample(solve: Margins, size: int, budget: int, rng: np.random.Generator, outward: bool = False) -> Estimate:
+    """Every sample is solved. Three small rounds find the failures, and a last, independent one counts them.
+
+    If none fails, the bound is for a region of any shape, or for a flat limit if failure is taken to reach `outward`.
+    """
 
     def solved(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
         margins, broken = solve(samples.points)
@@ -40,6 +52,9 @@ def sample(solve: Margins, size: int, budget: int, rng: np.random.Generator) -> 
         margins, failing = solved(samples := draw(rng, count, size, centres))
         centres = centres_of(rng, samples, failing)
     mean, error = share(samples, failing)
+    if outward and mean == 0:
+        escaped = ndtr(WIDTHS[-1] * ndtri(binomial_interval(0, count // len(WIDTHS))[1]))
+        return Estimate(0.0, 0.0, max(float(escaped), NEGLIGIBLE), budget, samples, margins, failing)
     # As many plain samples as would give this error. Without any, a region can only have escaped the narrowest.
     plain = round(mean * (1 - mean) / error**2) + 1 if 0 < mean < 1 and error > 0 else count // 3
     return Estimate(mean, *binomial_interval(mean * plain, plain), budget, samples, margins, failing)

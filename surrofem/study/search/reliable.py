@@ -33,6 +33,7 @@ def reliable_optimum(
     limits = [one for limit in goal.subject_to if limit not in file.constraints for one in limit.excesses]
     check_risk(file, campaign.simulator, limits)
     reserves, spent, tried = np.zeros(len(limits)), 0, list[Optimized]()
+    last: tuple[np.ndarray, np.ndarray] | None = None
     searches = MOST_SEARCHES if goal.budget is None else max(1, min(BUDGETED_SEARCHES, goal.budget // 8))
     for left in range(searches, 0, -1):
         inward = (Constraint(f"{one.text} >= {by:.6g}") for one, by in zip(limits, reserves, strict=True) if by > 0)
@@ -56,8 +57,12 @@ def reliable_optimum(
         margins = np.array([float(one(optimum.best)) for one in limits])
         if not limits or (met and (risk.interval[1] >= CLOSE * most or not reserves.any())):
             break
-        doubt = np.clip(risk.failure_probability / max(risk.interval[1], 1e-300), 0.3, 1)
-        reserves = _reserves(risk.estimate, margins, reserves, AIM * most * doubt)
+        doubt = np.clip(risk.failure_probability / max(risk.interval[1], 1e-300), 0.6, 1)
+        needed = _reserves(risk.estimate, margins, reserves, AIM * most * doubt)
+        slope = np.zeros(len(limits))
+        if last is not None:  # scatter may take less as the margin grows, and a secant allows for that
+            np.divide(needed - last[1], margins - last[0], out=slope, where=margins != last[0])
+        reserves, last = margins + (needed - margins) / (1 - slope.clip(-2, 0.5)), (margins, needed)
 
     def rank(one: Optimized) -> tuple[bool, float]:
         assert one.optimum is not None

@@ -99,7 +99,7 @@ def risk_at(
     rng = random_stream(seed, "risk")
     with progress_bar("Estimating risk", runs, campaign.progress) as advance:
         if direct or simulator.noisy or simulator.probabilities:
-            found = sample(solve, len(names), runs, rng)
+            found = sample(solve, len(names), runs, rng, outward=most > 0)
         else:
             found = refine(solve, len(names), runs, rng, batch, most)
     if not worked:
@@ -108,7 +108,7 @@ def risk_at(
     notes = []
     for name, value, deviation in zip(names, centre, deviations, strict=True):
         low, high = file.space[name].bounds
-        if (beyond := ndtr((low - value) / deviation) + ndtr((value - high) / deviation)) > 1e-9:
+        if (beyond := ndtr((low - value) / deviation) + ndtr((value - high) / deviation)) > 1e-9 and low < high:
             notes.append(f"Scatter takes {name} past its bounds with a chance of {beyond:.2g}; it is not cut off.")
     if reasons:
         notes.append(f"{count(len(reasons), 'run')} gave no result, which counts as failure; the last: {reasons[-1]}.")
