@@ -88,6 +88,8 @@ class FixtureSimulator:
         """The same fixture with twice the steps; None if no cut can take more in the layout `values`."""
         if (spec := with_twice_the_steps(self.spec)) is None:
             return None
+        if spec.influence == "table":  # it may well solve just one layout
+            spec = spec.model_copy(update={"influence": "auto"})
         finer = FixtureSimulator(spec, space=self._space)
         finer.workers = self.workers
         try:

@@ -66,7 +66,7 @@ def test_a_path_round_a_pocket_turns_its_force_and_keeps_out_of_the_corners():
 
 @pytest.mark.parametrize("outside", [True, False])
 def test_an_offset_has_the_length_that_steiner_gives(outside):
-    link = [(0, -10), (60, -10, 10), (60, 10), (0, 10, 10)]
+    link = ((0, -10), (60, -10, 10), (60, 10), (0, 10, 10))
     points, wall = offset_path(link, 4, outside)
     assert np.linalg.norm(np.diff(points, axis=0), axis=1).sum() == pytest.approx(
         120 + 2 * np.pi * (10 + 4 * wall), 1e-4

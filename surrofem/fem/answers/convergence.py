@@ -130,8 +130,9 @@ def step_error(solution: Solution) -> Estimate:
     steps = sum(cut.steps for cut in cuts)
     note = f"from {steps:,} and {2 * steps:,} steps"
     if any(isinstance(cut, ToolPath) for cut in cuts):  # a path's stages do not follow its steps
-        before, after = (_responses(solution, one, list(range(one.machining.stages))) for one in (model, finer))
-        return _estimate(STEPS, solution, before, after, 2.0, note)
+        stages = np.arange(model.machining.stages)
+        before = solution.responses if model is layout.model else _responses(solution, model, stages)
+        return _estimate(STEPS, solution, before, _responses(solution, finer, range(finer.machining.stages)), 2.0, note)
 
     # Stage s becomes 2s and 2s + 1. Only the odd ones have new states: the half steps, and the exits.
     governing, stages = _governing_stages(solution), np.arange(model.machining.stages)

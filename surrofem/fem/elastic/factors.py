@@ -8,6 +8,7 @@ import mmap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
+from weakref import WeakValueDictionary
 
 import numpy as np
 import scipy.sparse as sp
@@ -24,6 +25,9 @@ FORMAT = 1  # raise it with any change to what the file holds
 _PANEL = 192  # rows of a factor that are stored, and applied, together
 _MAPPED_BYTES = 2e9  # of the file stay in this process's memory
 _DEAR = 5e10  # operations that are worth a progress bar, and keeping the result
+_IN_USE: WeakValueDictionary[str, mmap.mmap] = (
+    WeakValueDictionary()
+)  # by key; more steps may leave the factors as they are
 
 
 class Factors:
@@ -55,8 +59,10 @@ class Factors:
 
     def factorise(self) -> None:
         if self._map is None:
+            self._map = _IN_USE.get(self.key)
+        if self._map is None:
             with cached_file(f"factors-{self.key}", self.file_bytes, self._write, self.dear) as file:
-                self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+                self._map = _IN_USE[self.key] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def solve(self, vectors: np.ndarray, stage: np.ndarray) -> None:
         """Turn loads, (nodes, 3, columns), into displacements in place. `stage` is each column's, and must not fall."""

@@ -61,7 +61,7 @@ def sides_of(loop: Sequence[Sequence[float]], shift: float = 0.0) -> Iterator[tu
 
 
 @lru_cache(maxsize=256)  # a search asks for the geometry with every batch
-def offset_path(loop: Sequence[Sequence[float]], offset: float, outside: bool) -> tuple[np.ndarray, int]:
+def offset_path(loop: tuple[tuple[float, ...], ...], offset: float, outside: bool) -> tuple[np.ndarray, int]:
     """The closed path at `offset` from a loop, (points, 2), and the side on which the loop lies (1 for the left).
 
     It rolls round outer corners, and stops short of inner ones. It is empty if the tool does not fit all the way round.
