@@ -182,3 +182,9 @@ def test_rows_before_the_first_increment_are_left_out_test_by_test(study, tmp_pa
     found = surrofem.load(tmp_path / "voce.toml").calibrate(table, {"scale": 1}, workers=1)
     assert f"Left out {(STRAIN < 0.03).sum() + 1} rows" in str(found)
     assert holds(found)
+
+
+def test_a_fit_that_failed_runs_hold_back_is_not_settled():
+    fit, _ = fitted(lambda unit: unit_voce(unit) * (1 if unit[0] > 0.45 else np.nan), voce(STRAIN, *TRUTH), 3)
+    assert fit.point[0] > 0.45
+    assert not fit.settled

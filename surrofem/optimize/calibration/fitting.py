@@ -119,7 +119,7 @@ class Search:
             worth = gain > _SETTLED * sd**2 + rough * sd and np.abs(residuals).max() > FINEST / 10
             if worth and radius > _LEAST_RADIUS and self._add((centre + step)[None]):
                 if len(self._points) == known:  # the run failed
-                    radius = length / 2 if length > _PROBE[0] else 0
+                    radius = length / 2 if length > _PROBE[0] else _LEAST_RADIUS
                     continue
                 after, expected = self._residuals[-1] * weights, model.change(step)
                 miss, size = (float(np.linalg.norm(one)) for one in (after - residuals - expected, expected))
@@ -129,7 +129,7 @@ class Search:
                 if ratio > 0.6:
                     radius = min(max(radius, 2 * length), 1)
                 elif ratio <= 0.1:
-                    radius = length / 2
+                    radius = max(length / 2, _LEAST_RADIUS)
                 if ratio < 0 and radius < _PROBE[1]:
                     self._add(self._probes(centre, axes, np.maximum(lengths, radius)))
                 continue

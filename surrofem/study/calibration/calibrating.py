@@ -156,7 +156,7 @@ def _verdict(names: list[str], fit: Fit, widths: Spread) -> list[str]:
     if not fit.settled:
         return [
             "The search did not settle, so this is only the best run so far, and has no intervals. "
-            "The budget ran out, better runs failed, or the solver's results are too rough."
+            "The budget ran out, better runs failed or broke a constraint, or the solver's results are too rough."
         ]
     notes = [
         f"{name} ended on its {'upper' if unit > 0.5 else 'lower'} bound; widen its range if it may lie beyond."
