@@ -145,6 +145,15 @@ class Findings:
         return best if self.solution is None else {**best, **self.solution.layout.values, **self.solution.responses}
 
     @property
+    def asides(self) -> list[str]:
+        """Margins for contacts that stick fast. They may be negative in a layout that holds, so no answer leads with
+        them.
+        """
+        if self.solution is None or (spec := self.solution.layout.spec).determinate:
+            return []
+        return [name for name in spec.stuck_margins if self.goal is None or name not in self.goal.names]
+
+    @property
     def succeeded(self) -> bool:
         """False if the search found nothing feasible, or the solution does not hold."""
         return (self.optimum is None or self.optimum.feasible) and (self.solution is None or self.solution.holds)

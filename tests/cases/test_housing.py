@@ -26,7 +26,8 @@ def test_the_best_layout_holds_beats_the_plan_and_stands_on_a_finer_mesh(cli):
     done = cli("optimize", path, "-o", "out", "--workers", 1)
     assert done.code == 0, done.err
     study, best = surrofem.load(path), json.loads(Path("out/summary.json").read_text(encoding="utf-8"))["best"]
-    assert best["hold_margin_N"] > 0
+    assert best["hold_margin_N"] > 0 > best["min_reaction_N"]
+    assert "The layout holds." in done.out and "min_reaction_N" not in done.out
     assert best["surface_error_um"] < study.simulate(study.design())["surface_error_um"].quantile(0.25)
 
     path.write_text(text.replace("size = 20\n", "size = 10\n"), encoding="utf-8")

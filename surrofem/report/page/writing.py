@@ -61,7 +61,7 @@ def write_report(findings: Findings, path: Path | str, force: bool = False) -> N
         title=findings.title,
         findings=findings,
         headline=answer.headline(findings),
-        best=findings.best,
+        best={name: value for name, value in findings.best.items() if name not in findings.asides},
         trust=answer.trust(findings),
         sections={name: content for name, section in SECTIONS.items() if (content := section(findings))},
     )

@@ -51,7 +51,7 @@ def _best(findings: Findings) -> Iterator[str]:
         yield f"{what}, {'confirmed by the solver' if findings.confirmed else 'as predicted by the surrogate'}:"
     else:
         yield f"Nothing feasible {'found' if findings.confirmed else 'is predicted'}. The nearest miss:"
-    values = dict(optimum.best)
+    values = {name: value for name, value in optimum.best.items() if name not in findings.asides}
     if findings.front is None:
         values.setdefault(goal.objective.text, float(goal.objective(optimum.best)))
     width = max(map(len, values))
@@ -88,7 +88,7 @@ def _others(findings: Findings) -> Iterator[str]:
     if (designs := findings.alternatives) is not None and findings.goal is not None and len(designs) > 1:
         grid = findings.goal.method == "grid"
         yield "Along the front:" if findings.front is not None else "Ranked:" if grid else "Distinct good designs:"
-        yield indented(designs.head(10 if grid else 5), index=False)
+        yield indented(designs.head(10 if grid else 5).drop(columns=findings.asides, errors="ignore"), index=False)
     if findings.comparison is not None:
         yield f"Methods at equal budgets, on the {findings.compared_on}:"
         yield indented(findings.comparison.summary, index=False)
