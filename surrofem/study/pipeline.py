@@ -66,7 +66,7 @@ def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: Optimi
     model = models.trained.model
     model.save(folder / MODEL, job.force)
     planned = planned_space(file, file.design, seed, campaign)  # the model answers for the ranges of its plan
-    validation = against_solver(file, campaign, model, (), runs, seed, results, planned) if runs else None
+    validation = against_solver(file, campaign, model, (), runs, seed, results, planned, again=False) if runs else None
     fresh = None if validation is None else validation.points.reindex(columns=results.columns).assign(reason="")
     models = models if fresh is None else _trials_against(fresh, models, file.space)
 

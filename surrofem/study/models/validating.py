@@ -98,10 +98,11 @@ def against_solver(
     seed: int = DEFAULT_SEED,
     trained: pd.DataFrame | None = None,
     space: Space | None = None,
+    again: bool = True,
 ) -> Validation | None:
     """Solve fresh points and score the model on them. None if every allowed point is one that it was `trained` on.
 
-    The points lie in `space`, by default the study's.
+    The points lie in `space`, by default the study's. A repeatable solver gives its fields by solving a few `again`.
     """
     (model, source), space, simulator = _opened(model), space or file.space, campaign.simulator
     asked, declared = bool(responses), list(simulator.responses)
@@ -138,7 +139,7 @@ def against_solver(
     solver = (time.perf_counter() - start) / len(points) if campaign.solved - before == len(points) else None
     if not (solved["status"] == "ok").any():
         raise SurrofemError(f"no validation run could be solved; the commonest reason: {solved['reason'].mode()[0]}.")
-    if outcome is None and ours:
+    if outcome is None and ours and again:
         outcome = campaign.evaluate(
             points.head(_runs_within(TIMING_S, simulator.cost, FEWEST_TIMED, FIELD_RUNS)), True, keep=False
         )
@@ -153,10 +154,10 @@ def against_solver(
     absent = [] if asked or absent == responses else absent  # an undeclared output need not come from every run
     responses = _among([name for name in responses if name not in absent], given, str(file.path))
     found = _score(model, source, solved, space, responses, simulator.margins)
-    absent += [name for name in model.fields if name not in fields and not name.endswith(NODES)] if ours else []
-    found = replace(
-        found, fields=fields, notes=tuple(f"{name} is not scored: no fresh run gave it." for name in absent)
-    )
+    notes = [f"{name} is not scored: no fresh run gave it." for name in absent]
+    unseen = [name for name in model.fields if name not in fields and not name.endswith(NODES)] if ours else []
+    notes += [f"{name} is not scored: no fresh run gave it on the model's mesh and axis." for name in unseen]
+    found = replace(found, fields=fields, notes=tuple(notes))
     if isinstance(model, pd.DataFrame):
         return found
     sample = points.head(_runs_within(TIMING_S, simulator.cost, FEWEST_TIMED, TIMED_ROWS))
