@@ -111,7 +111,8 @@ def fit_whole(runs: Iterable[np.ndarray], points: np.ndarray, encoder: Encoder, 
         if np.count_nonzero(begun) >= LEAST_BEGUN and np.ptp(norms) > 1e-3 * norms.max():
             sizes.append(begun)
         trials = [_Trial.of(spool, size, encoder(points), encoder, rng) for size in sizes]
-        return (trials[0] if CLEARLY * trials[0].error < trials[-1].error else trials[-1]).finished(spool)
+        margin = CLEARLY if begun.all() else 2 * CLEARLY  # an onset is scored from fewer runs, and so more harshly
+        return (trials[0] if margin * trials[0].error < trials[-1].error else trials[-1]).finished(spool)
 
 
 def _shapes(block: np.ndarray, sizes: np.ndarray) -> np.ndarray:
