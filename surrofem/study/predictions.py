@@ -12,9 +12,9 @@ from surrofem.core.files import check_replaceable
 from surrofem.core.protocols import Evaluate
 from surrofem.core.tables import read_blocks, write_table
 from surrofem.optimize.spec import OptimizeSpec
-from surrofem.study.models.field_files import FieldFiles
 from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.training import points_of
+from surrofem.surrogate.writing.field_files import FieldFiles
 
 PREDICTED_ROWS = 2**15  # in memory at once
 

@@ -27,6 +27,7 @@ from surrofem.surrogate.training import points_of, training_sets
 
 SUFFIXES = ("predicted", "low", "high")
 FIELD_ENDS = ("", "_low", "_high")
+NODES = "_nodes"  # ends the name of the field that places another's nodes, where they move with the factors
 FIELD_VALUES = 2_000_000  # predicted at once
 FORMAT_1_MARGINS = ("min_reaction_N", "slip_margin_N", "min_clamp_force_N")  # of models that do not record theirs
 MOST_EXAMPLES = 1000

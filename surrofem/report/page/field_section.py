@@ -44,8 +44,8 @@ def field_figure(name: str, score: FieldScore) -> Figure:
 
 
 def _curve_figure(name: str, score: FieldScore) -> Figure:
-    figure, along = new_figure(2.9), (slice(None), *score.entry[1:])
-    true, (predicted, low, high) = score.solved[along], (end[along] for end in score.predicted)
+    figure = new_figure(2.9)
+    true, predicted, low, high = (np.moveaxis(one, 0, -1)[score.entry[1:]] for one in (score.solved, *score.predicted))
     x, label = (np.arange(1, len(true) + 1), "Entry") if score.axis is None else (score.axis, "Along the curve")
     curves, errors = figure.subplots(1, 2)
     entries: list[tuple[object, str]] = [

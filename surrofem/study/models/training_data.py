@@ -14,8 +14,8 @@ from surrofem.core.errors import blame
 from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import random_stream
-from surrofem.study.models.whole_fields import NODES, largest, largest_name, stored_runs
-from surrofem.surrogate.model import FORMAT_1_MARGINS
+from surrofem.study.models.whole_fields import largest, largest_name, stored_runs
+from surrofem.surrogate.model import FORMAT_1_MARGINS, NODES
 
 FIELD_BYTES = 320_000_000  # of fields to learn from
 FEW_FIELD_RUNS, FEW_FIELD_BYTES = 64, 1_100_000_000  # so few runs, as of a solid, may take more

@@ -23,10 +23,10 @@ from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.models.training_data import table_margins
-from surrofem.study.models.whole_fields import NODES, largest, largest_name, scored_fields, split_answer
+from surrofem.study.models.whole_fields import largest, largest_name, scored_fields, split_answer
 from surrofem.study.runs.plans import make_sheet
 from surrofem.surrogate import validation
-from surrofem.surrogate.model import MOST_EXAMPLES, Surrogate, load_model
+from surrofem.surrogate.model import MOST_EXAMPLES, NODES, Surrogate, load_model
 from surrofem.surrogate.own_model import OwnModel, call_model, import_model, matched, setting_keys
 from surrofem.surrogate.training import table_of
 from surrofem.surrogate.validation import Validation

@@ -19,12 +19,11 @@ from surrofem.surrogate.fields.process import MOST_ROWS
 from surrofem.surrogate.fields.scoring import FieldScore, score_field
 from surrofem.surrogate.fields.whole import fit_whole
 from surrofem.surrogate.learner import Training
-from surrofem.surrogate.model import Surrogate
+from surrofem.surrogate.model import NODES, Surrogate
 from surrofem.surrogate.scaling import Encoder
 from surrofem.surrogate.training import points_of
 
 READ_VALUES = 4_000_000  # at once
-NODES = "_nodes"  # ends the name of the field that places another's nodes, where they move with the factors
 CELLS = {(2, 3): "triangle", (2, 4): "quad", (2, 6): "triangle6", (2, 8): "quad8", (2, 9): "quad9"}
 CELLS |= {(3, 4): "tetra", (3, 8): "hexahedron", (3, 10): "tetra10", (3, 20): "hexahedron20"}
 

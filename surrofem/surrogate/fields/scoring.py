@@ -48,8 +48,8 @@ def score_field(
         seen, total, squares, misses, runs = seen + known, total + true, squares + true**2, misses + miss**2, runs + 1
         slack = ROUND_OFF * np.abs(true).max()
         counted = known & np.isfinite(ends[1:]).all(axis=0) & ((ends[2] > ends[1]) | (miss > slack))  # not the fixed
-        inside += np.count_nonzero(counted & (ends[1] - slack <= true) & (true <= ends[2] + slack))
-        judged += np.count_nonzero(counted)
+        inside += int(np.sum(counted & (ends[1] - slack <= true) & (true <= ends[2] + slack)))
+        judged += int(counted.sum())
         if worst is None or miss.max() > worst[0]:
             worst = miss.max(), int(row), miss.argmax(), np.where(known, true, np.nan), ends
     if worst is None:

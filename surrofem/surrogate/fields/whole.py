@@ -19,7 +19,8 @@ MEMBERS, TUNING_ROWS, TUNING_MODES = 5, 100, 32
 BLOCK_VALUES, SPOOLED_BYTES, BASIS_BYTES = 2_000_000, 2**26, 400_000_000
 NEGLIGIBLE = 0.01  # of the squared error, for the last modes to be dropped
 NOTHING = 1e-8  # of the largest run; a smaller one is round-off, as a permanent set is before yielding
-LEAST_BEGUN, ONSET_ROUNDS, MOST_CENSORED = 4, 2, 40
+LEAST_BEGUN = 4  # runs on each side of an onset, for there to be no doubt about it
+ONSET_ROUNDS, MOST_CENSORED = 2, 40
 POWER = 1.5  # of the distance from its onset, with which a field grows: between a kink and a smooth start
 CLEARLY = 1.5  # times better, for runs to be learnt as they are rather than as a size and a shape
 HONEST = 0.6  # the share, in a run's held-out prediction, of the member that was tuned without it
@@ -109,10 +110,9 @@ def fit_whole(runs: Iterable[np.ndarray], points: np.ndarray, encoder: Encoder, 
         norms, sizes = spool.norms, [np.ones(len(points))]
         begun = np.where(norms > NOTHING * norms.max(), norms, 0)
         if np.count_nonzero(begun) >= LEAST_BEGUN and np.ptp(norms) > 1e-3 * norms.max():
-            sizes.append(begun)
+            sizes = [begun] if np.count_nonzero(begun == 0) >= LEAST_BEGUN else [*sizes, begun]
         trials = [_Trial.of(spool, size, encoder(points), encoder, rng) for size in sizes]
-        margin = CLEARLY if begun.all() else 2 * CLEARLY  # an onset is scored from fewer runs, and so more harshly
-        return (trials[0] if margin * trials[0].error < trials[-1].error else trials[-1]).finished(spool)
+        return (trials[0] if CLEARLY * trials[0].error < trials[-1].error else trials[-1]).finished(spool)
 
 
 def _shapes(block: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -192,8 +192,8 @@ class _Trial:
         """With as many modes as matter beside the error, and intervals that cover 95 % of the held-out errors."""
         runs, values = len(self.sizes), int(np.prod(spool.shape))
         tail = np.cumsum(self.modes.energy[::-1]) / runs
-        count = np.count_nonzero(tail > NEGLIGIBLE * np.median(_shapes(self.misses[:, None], self.sizes)) ** 2)
-        count = int(np.clip(count, 1, max(1, BASIS_BYTES // (4 * values))))
+        needed = np.count_nonzero(tail > NEGLIGIBLE * np.median(_shapes(self.misses[:, None], self.sizes)) ** 2)
+        count = int(np.clip(needed, 1, max(1, BASIS_BYTES // (4 * values))))
         basis = np.zeros((count + 1, values), float if count * values <= BLOCK_VALUES else np.float32)
         telling = (self.sizes > 0) | (self.weights[:, 0] > 0)  # not the runs that are nothing, as predicted
         offset, spread, ratios = np.zeros(values), np.empty(values), []

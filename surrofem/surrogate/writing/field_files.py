@@ -10,8 +10,7 @@ import numpy as np
 
 from surrofem.core.fields import FieldLayout
 from surrofem.core.files import check_replaceable, output
-from surrofem.study.models.whole_fields import NODES
-from surrofem.surrogate.model import FIELD_ENDS, Surrogate
+from surrofem.surrogate.model import FIELD_ENDS, NODES, Surrogate
 
 
 class FieldFiles:
