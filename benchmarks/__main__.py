@@ -13,6 +13,7 @@ BENCHMARKS = [
     "contacts",
     "bracket",
     "solids",
+    "housing",
     "large_mesh",
     "main_job",
     "paths",

@@ -41,7 +41,8 @@ def run() -> str:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["SURROFEM_CACHE"] = cache
             cold = colds[part] = measure_call(ours, part, 1, 0)
-            theirs, difference = calculix(part)
+            study, points = _study(part, 1, 0)
+            theirs, difference = calculix(study.solve(points.iloc[0].to_dict()))
             campaign, again = (measure_call(ours, part, 1, runs) for runs in (BATCH, 16))
         own = campaign.output | {"cold": cold.seconds}
         cells = [
@@ -119,12 +120,10 @@ def ours(part: str, finer: float, runs: int) -> dict[str, float]:
     return found
 
 
-def calculix(part: str) -> tuple[float, float]:
+def calculix(solution: Any) -> tuple[float, float]:
     """Its seconds for one layout, and the largest difference from our displacements, as a share of the largest."""
     from surrofem.fem.calculix import calculix_deck
 
-    study, points = _study(part, 1, 0)
-    solution = study.solve(points.iloc[0].to_dict())
     states, nodes, _ = solution.displacements.shape
     with tempfile.TemporaryDirectory() as folder:
         steps = calculix_deck(solution.layout, frd=False).split("*END STEP\n")[:STEPS]

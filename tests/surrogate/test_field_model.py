@@ -22,11 +22,6 @@ from surrofem.surrogate.model import fit, load_model
 KINDS = ["max", "min", "max_abs", "max_norm"]
 
 
-def whole(model, points):
-    names = [field.name for field in model.learned]
-    return {name: ends[0] for name, ends in model.field_intervals(points, names).items()}
-
-
 def learn(data):
     return FieldModel().fit(data, np.random.default_rng(0))
 
@@ -77,7 +72,7 @@ def test_intervals_cover(model, fresh):
 
 def test_fields_match_the_solver_and_give_the_responses(model, fresh):
     some = fresh.rows(np.flatnonzero(fresh.holds)[:40])
-    fields, layout = whole(model, some.points), some.layout
+    fields, layout = model.fields(some.points), some.layout
     for name, true in some.fields.items():
         assert np.linalg.norm(fields[name] - true) < 0.1 * np.linalg.norm(true)
     assert not fields["displacement_um"][:, ~layout.masks["displacement_um"]].any()
@@ -105,7 +100,7 @@ def test_the_model_file_alone_predicts(runs, fresh, tmp_path):
     ((_, before),), ((_, after),) = fitted.predictors, load_model(tmp_path / "model.sfm").predictors
     points = fresh.points[:5]
     np.testing.assert_allclose(after.interval(points), before.interval(points))
-    np.testing.assert_allclose(whole(after, points)["displacement_um"], whole(before, points)["displacement_um"])
+    np.testing.assert_allclose(after.fields(points)["displacement_um"], before.fields(points)["displacement_um"])
     assert (tmp_path / "model.sfm").stat().st_size < runs.fields["displacement_um"].nbytes / 4
 
 
@@ -147,7 +142,7 @@ def test_lists_of_unequal_length_fall_back_to_a_scalar_model():
     data.fields["curve"][3, -2:] = np.nan
     model = learn(data)
     assert "its length differs from run to run" in model.describe()
-    assert whole(model, data.points) == {}
+    assert model.fields(data.points) == {}
     np.testing.assert_allclose(model.predict(data.points), data.targets, rtol=0.05)
 
 
@@ -201,7 +196,7 @@ def test_a_field_may_have_any_number_of_components(kind, components, nodes):
     rng = np.random.default_rng(1)
     model, new = learn(vectors(rng.random((30, 2)))), vectors(rng.random((50, 2)))
     assert np.abs(model.predict(new.points) / new.targets - 1).mean() < 1e-3
-    assert np.linalg.norm(whole(model, new.points)["u"] - new.fields["u"]) < 0.01 * np.linalg.norm(new.fields["u"])
+    assert np.linalg.norm(model.fields(new.points)["u"] - new.fields["u"]) < 0.01 * np.linalg.norm(new.fields["u"])
 
 
 def moving_peak(points):

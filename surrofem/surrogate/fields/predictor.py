@@ -90,6 +90,11 @@ class FieldPredictor(Predictor):
             result[..., self.responses.index(name)] = ends[..., 0]
         return result
 
+    def fields(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """Each learned field, without its interval."""
+        found = self.field_intervals(points, [one.name for one in self.learned])
+        return {name: values[0] for name, values in found.items()}
+
     def field_intervals(self, points: np.ndarray, names: Collection[str]) -> dict[str, np.ndarray]:
         """These fields and their 95 % intervals, (3, rows, ...) as the simulator gives them, 0 outside their masks."""
         if not self.learned or not names:
