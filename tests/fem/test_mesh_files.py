@@ -198,7 +198,11 @@ def test_damaged_and_misnamed_files_are_refused(tmp_path):
             path.write_bytes(damaged)
             with pytest.raises(InputError, match=path.name):
                 answers(on(path))
-    for name, message in {"gone.msh": "no such file", "part.step": "must be a gmsh file"}.items():
+    for name, message in {
+        "gone.msh": "no such file",
+        "part.step": "is no mesh",
+        "part.obj": "must be a gmsh file",
+    }.items():
         with pytest.raises(InputError, match=message):
             answers(on(tmp_path / name))
 

@@ -242,3 +242,24 @@ def test_a_link_on_two_pins_is_milled_round_its_outline(tmp_path):
         assert arms / 12 == pytest.approx(np.tile(front.across[:2], (5, 1)), abs=0.02)
     theirs = run_calculix(solution.layout, tmp_path)[0].responses
     assert theirs["surface_error_um"] == pytest.approx(solution.responses["surface_error_um"], rel=1e-4)
+
+
+@pytest.mark.parametrize("gap", [0.1, 0.16])
+def test_a_pass_that_leaves_some_stock_on_the_wall_loads_all_of_it(gap):
+    touching = solved(walled(finishing=True)).surface
+    try:
+        clear = solved(walled(finishing=True, path=[[6, 34 + gap], [54, 34 + gap]], wall="left")).surface
+    except InputError as error:
+        assert gap > 0.1 and "touches no wall" in str(error)
+    else:
+        assert clear == pytest.approx(touching)
+
+
+@pytest.mark.parametrize(
+    ("y", "z", "message"),
+    [(45, 16, "touches no wall"), (44.3, 19, "touches no wall"), (41, 16, "3 mm inside the part")],
+)
+def test_a_finishing_pass_in_the_air_or_in_the_part_is_refused(y, z, message):
+    cut = {"path": [[6, y, z], [54, y, z]], "diameter": 8, "steps": 4, "force": FORCE, "finishing": True}
+    with pytest.raises(InputError, match=message):
+        solved(solid(cut=cut, **LOW))

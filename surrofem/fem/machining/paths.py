@@ -16,6 +16,7 @@ from surrofem.fem.spec.paths import ToolPath
 
 _SLENDER = 0.1  # of the part's extent: a wall or floor thinner than this gives way by bending
 _MISFIT = 0.05, 0.25  # of its thickness, by which the cells may miss a slender wall or floor, and any other
+_GOUGE = 0.2  # of the diameter: the most that a finishing pass may lie within the part, for the stock that it takes
 
 
 def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterator[tuple[np.ndarray, Front | None]]:
@@ -44,7 +45,8 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
         if not touch and mesh.dimension == 3 and not (path.finishing and path.wall):
             touch = finished.floor(tip, forward)
         if touch:
-            misfits.append(0.0 if path.finishing else _misfit(mesh, finished, touch))
+            within = -touch.loaded.gaps.mean() / (_GOUGE * path.diameter)
+            misfits.append(within if path.finishing else _misfit(mesh, finished, touch))
         elif (gone_at == step).any():  # in stock that the same path removes later
             stock, judged = Surface(mesh, gone_at > step, path.diameter), False
             touch = stock.wall(tip, forward, side * left) or stock.wall(tip, forward, -side * left)
@@ -56,10 +58,16 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
             f"{key}: the tool touches no wall or floor at any of its {path.steps + 1} positions. Its path is that of "
             "its axis, half a diameter from the wall; and to remove cells, it must be wider than they are."
         )
+    if path.finishing and np.quantile(misfits, 0.75) > 1:
+        raise InputError(
+            f"{key}: the tool runs up to {max(misfits) * _GOUGE * path.diameter:.3g} mm inside the part, too deep for "
+            "a finishing pass. Its path is that of its tip's centre, half a diameter from the wall."
+        )
     if np.quantile(misfits, 0.75) > 1:
         raise InputError(
             f"{key}: the cells are too large to follow the wall or floor that the tool leaves, so its stiffness would "
-            "be wrong; give a finer mesh or one with faces there, or draw the finished part and set finishing = true."
+            "be wrong; give a finer mesh or one with faces there, or draw the finished part and set finishing = true. "
+            "Check too that the path stays out of the finished part."
         )
 
 

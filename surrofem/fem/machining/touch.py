@@ -122,10 +122,10 @@ class Surface:
         best = np.linalg.norm(misses, axis=1).reshape(tried.shape).argmin(axis=1)
         best += tried.shape[1] * np.arange(len(targets))
         facets, misses = facets[best], misses[best]
-        gaps = misses @ inward
+        gaps = (misses @ inward).round(6)  # so that round-off cannot part the points of one face at the limit of play
         aside = misses - np.outer(gaps, inward)
         # A stepped or curved surface is nearest along its own normal.
-        lean = np.linalg.norm(aside[:, :2] if upright else aside, axis=1) - np.abs(gaps) / 2
+        lean = np.linalg.norm(aside[:, :2] if upright else aside, axis=1) - np.abs(gaps) / 2 * ~square[facets]
         flush = (np.abs(gaps) < _PLAY * self._diameter) & square[facets]
         touching = (gaps <= play[facets]) & (gaps >= -reach[facets])
         touching &= lean <= _PLAY * self._diameter + self._rough[facets] / 2 * ~flush
