@@ -299,7 +299,7 @@ class Study:
         limits = [one for limit in goal.subject_to for one in limit.excesses]
         check_risk(self.file, simulator, limits)
         with self.campaign(folder, workers, scheduler, progress, fresh) as campaign:
-            found = risk_at(self.file, campaign, point, limits, budget, seed, goal.cheap, goal.batch)
+            found = risk_at(self.file, campaign, point, limits, goal.budget, seed, goal.cheap, goal.batch)
             return replace(found, reuse=tuple(campaign.reuse_notes()))
 
     def calibrate(

@@ -10,6 +10,7 @@ from scipy import stats
 from scipy.optimize import curve_fit
 
 import surrofem
+from surrofem.core.errors import InputError
 from surrofem.optimize.calibration.fitting import Search, first_points
 from surrofem.optimize.calibration.intervals import spread
 
@@ -188,3 +189,21 @@ def test_a_fit_that_failed_runs_hold_back_is_not_settled():
     fit, _ = fitted(lambda unit: unit_voce(unit) * (1 if unit[0] > 0.45 else np.nan), voce(STRAIN, *TRUTH), 3)
     assert fit.point[0] > 0.45
     assert not fit.settled
+
+
+def test_a_curve_in_another_unit_than_its_response_is_refused(study):
+    with pytest.raises(InputError, match="stress is in ksi, and in the study in MPa"):
+        study.calibrate(curve().rename(columns={"stress": "stress [ksi]"}), HELD, workers=1)
+
+
+def test_a_count_of_the_rows_is_not_taken_for_the_abscissa(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import numpy as np\ndef cool(tau):\n    time = np.linspace(0, 100, 101)\n"
+        "    return {'T': list(np.exp(-time / tau)), 'T@axis': list(time)}\n"
+    )
+    (path := tmp_path / "cool.toml").write_text(
+        '[factors]\ntau = { low = 5, high = 60 }\n[simulator]\nkind = "python"\nfunction = "model.py:cool"\n'
+    )
+    table = pd.DataFrame({"No": range(1, 21), "T": np.exp(-np.arange(20) / 8), "time [ms]": 3750 * np.arange(20)})
+    with pytest.raises(InputError, match="could each be the abscissa"):
+        surrofem.load(path).calibrate(table, workers=1)

@@ -77,3 +77,8 @@ def test_an_optimum_meets_its_chance_and_wastes_little(tmp_path):
 def test_a_chance_is_limited_from_above_by_a_number(tmp_path, limit):
     with pytest.raises(InputError, match="between 0 and 1"):
         surrofem.load(write(tmp_path, f'minimize = "mass"\nsubject_to = ["{limit}"]'))
+
+
+def test_without_an_objective_the_budget_is_for_the_risk(tmp_path):
+    study = surrofem.load(write(tmp_path, 'subject_to = ["reserve >= 0"]\nbudget = 3000', "vectorized = true"))
+    assert 1000 < study.risk({"t": 5, "load": 9}, workers=1).solver_runs <= 3000

@@ -26,9 +26,8 @@ class Measurements:
         space, held = file.space, {fold(name) for name in fixed}
         known = Space({name: space[name] for name in space if fold(name) in held})
         self.fixed = file.point(fixed, known if len(known) == len(held) else space) if held else {}
-        self.units = {name: space[name].unit for name in space} | {
-            name: one.unit for name, one in file.responses.items()
-        }
+        self.units = {one.reduction.field: one.unit for one in file.responses.values() if one.reduction and one.unit}
+        self.units |= {name: one.unit for name, one in (*space.items(), *file.responses.items())}
         self._columns = self._named(space)
         if both := [name for name in self._columns if name in self.fixed]:
             raise InputError(f"{both[0]} is given a value, and is a column of {self.source} too; leave one out.")
@@ -101,10 +100,13 @@ class Measurements:
             low, high = min(map(np.min, own)), max(map(np.max, own))
             spare = {name: numbers(self._table[name], self.source) for name in unused}
             along = [name for name, x in spare.items() if np.mean((x >= low) & (x <= high)) >= 0.5]
+            if len(along) == 1 and (np.diff(spare[along[0]]) == 1).mean() > 0.5:  # it may only count the rows
+                along += [name for name, x in spare.items() if name not in along and (np.diff(x) > 0).mean() > 0.9]
             if len(along) > 1:
                 raise InputError(f"{self.source}: {some(along, 6)} could each be the abscissa; keep one.")
             if along := along or list(spare)[: len(self.curves) == 1]:
                 self.abscissa, self.rows[along[0]] = along[0], spare[along[0]]
+                self.notes.append(f"The column {along[0]} is taken for the curves' axis.")
                 return
         ends = {}
         for name in self.curves:

@@ -107,7 +107,7 @@ def read_study(path: Path) -> StudyFile:
 def _optimize(outline: _Outline, responses: dict[str, Response], names: list[str] | None) -> OptimizeSpec | None:
     """None also for a section that only lists the limits for `risk`, which a study then needs no objective for."""
     keys, aimless = outline.optimize, not any(response.goal for response in responses.values())
-    only_limits = {"subject_to"} <= set(keys or ()) <= {"subject_to", "cheap", "batch"}
+    only_limits = {"subject_to"} <= set(keys or ()) <= {"subject_to", "cheap", "batch", "budget"}
     if aimless and only_limits and any(factor.sd for factor in outline.factors.values()):
         return None
     return None if keys is None else parse_goal(keys, responses, names)

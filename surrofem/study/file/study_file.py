@@ -104,6 +104,7 @@ class StudyFile:
     def limits(self, budget: int | None) -> OptimizeSpec:
         """`[optimize]` for a risk estimate, which needs no objective and leaves out the study's own constraints."""
         keys = tomllib.loads(self.text).get("optimize", {})
+        budget = keys.get("budget") if budget is None and self.optimize is None else budget  # it is for no search
         keys = {name: keys[name] for name in ("subject_to", "cheap", "batch") if name in keys}
         keys |= {"target": {next(iter(self.space.numeric), "none"): 0.0}, "budget": budget}
         return parse_goal(keys, {}, objective_names(self.space, self.responses, self.simulator))
