@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
 from surrofem.core.errors import InputError
-from surrofem.core.names import RESERVED, fold
+from surrofem.core.names import RESERVED, fold, split_unit, units_differ
 from surrofem.core.reading.columns import cell_error, find_column, numbers
 from surrofem.core.schema import Section
 
@@ -139,6 +139,11 @@ class Space(Mapping[str, Factor]):
         columns = {}
         for name, factor in self.items():
             column = table[find_column(table, name, source)]
+            unit = table.attrs.get("units", {}).get(column.name) or split_unit(str(column.name))[1]
+            if unit and units_differ(unit, factor.unit):
+                raise InputError(
+                    f"{source}: {name} is in {unit}, and in the study in {factor.unit}; convert the column."
+                )
             columns[name] = (
                 _levels(factor, column, source) if factor.categorical else _values(factor, column, source, bounded)
             )

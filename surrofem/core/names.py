@@ -12,6 +12,7 @@ _SYMBOLS = (
     " $ € £"
 )
 _UNITS = {symbol.casefold(): symbol for symbol in _SYMBOLS.split()} | {"pct": "%", "percent": "%", "μm": "um"}
+_SYNONYMS = {"inch": "in", "sec": "s", "hr": "h", "°": "deg", "°C": "C", "degC": "C", "N/mm2": "MPa", "rev/min": "rpm"}
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]\s*")
 
 
@@ -43,6 +44,13 @@ def known_unit(text: str) -> str:
     """The usual spelling of a common unit or a ratio of them; empty for any other text."""
     parts = [_UNITS.get(part.strip().casefold()) for part in text.split("/")]
     return "/".join(map(str, parts)) if all(parts) else ""
+
+
+def units_differ(first: str, second: str) -> bool:
+    """Whether both are known, and are not the same. A share, such as mm/rev against mm, may be left out."""
+    one, other = (_SYNONYMS.get(unit, unit) for unit in (known_unit(first), known_unit(second)))
+    pairs = zip(one.split("/"), other.split("/"), strict=False)
+    return bool(one and other) and any(_SYNONYMS.get(a, a) != _SYNONYMS.get(b, b) for a, b in pairs)
 
 
 def unit_in_name(name: str) -> str:

@@ -70,3 +70,13 @@ def test_select_forgives_case_spaces_and_order():
 def test_select_names_the_place(columns, message):
     with pytest.raises(InputError, match=rf"^plan\.csv.*{message}"):
         SPACE.select(pd.DataFrame({"scheme": "axial", **columns}), "plan.csv")
+
+
+@pytest.mark.parametrize(
+    ("unit", "same", "other"), [("N", "n", "lbf"), ("MPa", "N/mm2", "ksi"), ("mm/s", "mm/sec", "m/s")]
+)
+def test_a_column_in_another_unit_is_refused(unit, same, other):
+    space = Space({"F": Factor(low=0, high=9, unit=unit)})
+    assert space.select(pd.DataFrame({f"F ({same})": [4]}))["F"][0] == 4
+    with pytest.raises(InputError, match=f"F is in {other}, and in the study in {unit}"):
+        space.select(pd.DataFrame({f"F ({other})": [4]}))
