@@ -11,6 +11,7 @@ from scipy.optimize import approx_fprime
 
 import surrofem
 from surrofem.core.errors import InputError, SurrofemError
+from surrofem.report.page.field_section import _outlines
 from surrofem.report.text.models import validation_text
 from surrofem.study.predictions import predict_file
 from surrofem.surrogate.fields import metric, whole
@@ -143,3 +144,9 @@ def test_only_typed_values_are_suspected_of_a_slip():
     assert "decimal point" in " ".join(surrofem.fit(runs, "y", ["x"], "polynomial").notes)
     solved = runs.assign(status="ok", reason="")
     assert "decimal point" not in " ".join(surrofem.fit(solved, "y", ["x"], "polynomial").notes)
+
+
+def test_a_solid_is_painted_by_its_outer_faces():
+    nodes = np.array([[x, y, z] for z in (0, 1, 2) for x, y in [(0, 0), (1, 0), (1, 1), (0, 1)]], dtype=float)
+    faces = _outlines({"nodes": nodes, "cells_hexahedron": np.array([range(8), range(4, 12)])}, nodes)
+    assert len(faces) == 10 and [8, 9, 10, 11] in faces and [4, 5, 6, 7] not in faces

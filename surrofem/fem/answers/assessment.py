@@ -69,9 +69,7 @@ class Window:
     safety_factor: float
     low: float | None
     high: float | None
-    below: (
-        str  # what the part does beyond that end: "lets go" or "misses the tolerance"; empty if the search ends there
-    )
+    below: str  # what the part does beyond that end, such as "lets go"; empty if the search ends there
     above: str
 
     @property
@@ -81,7 +79,9 @@ class Window:
         span = percent(self.low, 3) + (f" to {percent(self.high, 3)}" if self.above else " or more")
         ends = (f"{word} it, the part {end}" for word, end in (("below", self.below), ("above", self.above)) if end)
         loads = f"with a safety factor of {self.safety_factor:g} on holding"
-        open_end = " No tolerance limits it from above, so check the stress." * (not self.above)
+        open_end = " Less was not tried." * (not self.below)
+        open_end += f" No more than {percent(self.high, 3)} was tried." * (not self.above)
+        open_end += " The part may yield sooner, so check the stress." * (self.above != "misses the tolerance")
         return "; ".join([f"The window of clamp force is {span} of the set forces, {loads}", *ends]) + f".{open_end}"
 
 

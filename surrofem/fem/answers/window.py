@@ -6,10 +6,11 @@ from surrofem.fem.answers.assessment import Window
 from surrofem.fem.contact.margins import holds
 from surrofem.fem.solution import Layout
 from surrofem.fem.solver import Solver
+from surrofem.fem.spec.strain import overstrained
 
 _OCTAVES = 6  # searched on either side of the set forces, and of the cutter's force
 _ROUNDS, _PARTS = 4, 6
-_FAULTS = ("", "misses the tolerance", "lets go")
+_FAULTS = ("", "misses the tolerance", "lets go", "is overstrained")
 
 
 def clamp_window(solver: Solver, layout: Layout) -> Window | None:
@@ -24,7 +25,8 @@ def clamp_window(solver: Solver, layout: Layout) -> Window | None:
         rows = rows._replace(clamp_force=np.outer(np.tile(multiples, 2), present), cut_force=cutter * rows.cut_force)
         responses = solver.solve(rows, peak=False).responses
         missed = responses["surface_error_um"][: len(multiples)] > (spec.tolerance_um or np.inf)
-        return np.where(holds(spec, responses).reshape(2, -1).all(axis=0), missed, 2)
+        crushed = overstrained(spec, layout.values, rows)[: len(multiples)]
+        return np.where(crushed, 3, np.where(holds(spec, responses).reshape(2, -1).all(axis=0), missed, 2))
 
     cutting = np.log2(np.abs(layout.loading.cut_force[..., : spec.dimension]).max(initial=0) / present.sum() or 1)
     tried = 2.0 ** np.arange(round(min(cutting, 0)) - _OCTAVES, round(max(cutting, 0)) + _OCTAVES + 1)

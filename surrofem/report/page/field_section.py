@@ -1,5 +1,6 @@
 """The section on whole fields and curves: their errors, and solver, surrogate and error side by side."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -7,7 +8,6 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from scipy.spatial import ConvexHull, QhullError
 
 from surrofem.report.blocks import MOST_PICTURES, Block, Content, bullets, picture, section, table
 from surrofem.report.findings import Findings
@@ -18,7 +18,13 @@ from surrofem.surrogate.fields.scoring import FieldScore
 
 _MOST_CELLS = 20_000  # a larger mesh is drawn by its nodes
 _OBLIQUE = np.array([[0.866, -0.25, -0.433], [0.5, 0.433, 0.75], [0.0, 0.866, -0.5]])  # to right, up and depth
-_CORNERS = {"triangle": 3, "quad": 4, "tetra": 4, "hexahedron": 8, "wedge": 6}
+_FACES = {  # by their corners, in VTK's order
+    "triangle": [[0, 1, 2]],
+    "quad": [[0, 1, 2, 3]],
+    "tetra": [[0, 1, 2], [0, 1, 3], [1, 2, 3], [0, 2, 3]],
+    "wedge": [[0, 1, 2], [3, 4, 5], [0, 1, 4, 3], [1, 2, 5, 4], [2, 0, 3, 5]],
+    "hexahedron": [[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 5, 4], [1, 2, 6, 5], [2, 3, 7, 6], [3, 0, 4, 7]],
+}
 
 
 def fields(findings: Findings) -> Content:
@@ -82,8 +88,8 @@ def _mesh_figure(name: str, score: FieldScore, mesh: Mapping[str, np.ndarray]) -
     scales = scale, scale, ScalarMappable(Normalize(0, np.nanmax(shown[2]) or 1), "magma_r")
     for axes, title, values, colours in zip(panels, ("Solver", "Surrogate", "Error"), shown, scales, strict=True):
         if outlines:
-            faces = colours.to_rgba(np.array([values[cell].mean() for cell, _ in outlines]))
-            shapes = [places[corners, :2] for _, corners in outlines]
+            faces = colours.to_rgba(np.array([values[corners].mean() for corners in outlines]))
+            shapes = [places[corners, :2] for corners in outlines]
             axes.add_collection(PolyCollection(shapes, facecolors=faces, edgecolors="face", lw=0.2, rasterized=True))
         else:
             order = np.argsort(-places[:, 2])
@@ -110,18 +116,12 @@ def _seen(nodes: np.ndarray) -> np.ndarray:
     return nodes[:, [*np.delete(range(3), thin), thin]] if flat else nodes @ _OBLIQUE
 
 
-def _outlines(mesh: Mapping[str, np.ndarray], places: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each cell's nodes and those of its outline as seen, the furthest cell first."""
+def _outlines(mesh: Mapping[str, np.ndarray], places: np.ndarray) -> list[list[int]]:
+    """The corners of each face on the surface, the furthest face first."""
     blocks = {name.removeprefix("cells_").rstrip("0123456789"): one for name, one in mesh.items() if "cells_" in name}
     if sum(map(len, blocks.values())) > _MOST_CELLS:
         return []
-    found = []
-    for kind in blocks.keys() & _CORNERS.keys():
-        for cell in blocks[kind]:
-            corners = cell[: _CORNERS[kind]]
-            try:
-                flat = kind in ("triangle", "quad")
-                found.append((cell, corners if flat else corners[ConvexHull(places[corners, :2]).vertices]))
-            except QhullError:  # seen edge on
-                continue
-    return sorted(found, key=lambda pair: (-places[pair[0], 2].mean(), *pair[0]))
+    faces = [one for kind, cells in blocks.items() for face in _FACES.get(kind, ()) for one in cells[:, face].tolist()]
+    shared = Counter(map(frozenset, faces))
+    outer = (face for face in faces if shared[frozenset(face)] == 1)
+    return sorted(outer, key=lambda face: (-places[face, 2].mean(), *face))
