@@ -105,3 +105,14 @@ def test_an_estimate_names_every_response_that_is_off_and_what_to_do():
     assert "smaller mesh.size" in rough.sentence
     fine = Estimate(MESH, {}, 0.01, "from two meshes", "the surface error", (), (0.005, "the largest deformation"))
     assert fine.sentence == "The error from the mesh is about 1 % of the surface error (from two meshes)."
+
+
+def test_the_window_ends_where_the_solver_would_refuse_the_force(cli, write):
+    path = write(COARSE)
+    path.write_text(path.read_text(encoding="utf-8").replace("force = 500", "force = 50000"), encoding="utf-8")
+    window = cli("solve", path, "a=15", "--json").json["assessment"]["clamp_window"]
+    assert window["above"] == "is overstrained"
+    path.write_text(
+        path.read_text("utf-8").replace("force = 50000", f"force = {50500 * window['high']}"), encoding="utf-8"
+    )
+    assert "the loads strain the part" in cli("solve", path, "a=15").err

@@ -27,7 +27,8 @@ class Measurements:
         known = Space({name: space[name] for name in space if fold(name) in held})
         self.fixed = file.point(fixed, known if len(known) == len(held) else space) if held else {}
         self.units = {one.reduction.field: one.unit for one in file.responses.values() if one.reduction and one.unit}
-        self.units |= {name: one.unit for name, one in (*space.items(), *file.responses.items())}
+        self.units |= {name: one.unit for name, one in space.items()}
+        self.units |= {name: one.unit for name, one in file.responses.items()}
         self._columns = self._named(space)
         if both := [name for name in self._columns if name in self.fixed]:
             raise InputError(f"{both[0]} is given a value, and is a column of {self.source} too; leave one out.")
