@@ -140,7 +140,7 @@ class Space(Mapping[str, Factor]):
         for name, factor in self.items():
             column = table[find_column(table, name, source)]
             unit = table.attrs.get("units", {}).get(column.name) or split_unit(str(column.name))[1]
-            if unit and units_differ(unit, factor.unit):
+            if unit and unit != split_unit(name)[1] and units_differ(unit, factor.unit):
                 raise InputError(
                     f"{source}: {name} is in {unit}, and in the study in {factor.unit}; convert the column."
                 )
