@@ -25,6 +25,11 @@ class Finished:
     def json(self):
         return json.loads(self.out)
 
+    @property
+    def said(self):
+        """The output without its line breaks."""
+        return " ".join(self.out.split())
+
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):

@@ -29,6 +29,6 @@ def calibrate(
     folder = output or Path(f"{opened.name}-calibration")
     solving: dict[str, Any] = {"fresh": fresh, "workers": workers, "scheduler": scheduler, "progress": True}
     found = opened.calibrate(table, fixed, folder, budget=budget, seed=seed, force=force, **solving)
-    show(found.summary(), f"{found}\nResults: {folder}", as_json, found.reuse)
+    show(found.summary(), str(found), as_json, found.reuse, f"Results: {folder}")
     if not found.settled:
         raise Exit(1)

@@ -5,16 +5,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from surrofem.report.terminal import wrapped
 
-def show(data: Mapping[str, Any], text: str, as_json: bool, reuse: Sequence[str] = ()) -> None:
-    """What is said of `reuse` differs from one run to the next, so beside JSON it goes to stderr."""
+
+def show(data: Mapping[str, Any], text: str, as_json: bool, reuse: Sequence[str] = (), files: str = "") -> None:
+    """`files` is the last line of text. `reuse` differs from one run to the next, so beside JSON it goes to stderr."""
+    if not as_json:
+        print("\n".join(filter(None, [text, wrapped([*reuse, files])])))
+        return
+    from surrofem.study.summary import plain
+
     for note in reuse:
-        print(note, file=sys.stderr if as_json else sys.stdout)
-    if as_json:
-        from surrofem.study.summary import plain
-
-        text = json.dumps(plain(data), indent=2)
-    print(text)
+        print(note, file=sys.stderr)
+    print(json.dumps(plain(data), indent=2))
 
 
 def run_counts(counts: Mapping[str, int]) -> str:

@@ -1,11 +1,19 @@
 """The command that estimates a failure probability."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from surrofem.cli.options import Folder, Fresh, Json, Scheduler, Seed, StudyName, Workers, assignments
 from surrofem.cli.printing import show
+from surrofem.core.wording import percent
+from surrofem.report.terminal import merged, wrapped
+
+if TYPE_CHECKING:
+    from surrofem.study.search.risk import Risk
+
+_MOST_LINES = 6
 
 
 def risk(
@@ -20,7 +28,6 @@ def risk(
     as_json: Json = False,
 ) -> None:
     """Estimate the chance that scatter about a point breaks subject_to."""
-    from surrofem.study.search.risk import risk_text
     from surrofem.study.study import load
 
     opened = load(study)
@@ -28,4 +35,20 @@ def risk(
     found = opened.risk(
         point, folder, budget=budget, fresh=fresh, workers=workers, scheduler=scheduler, seed=seed, progress=True
     )
-    show(found.summary(), risk_text(found), as_json, found.reuse)
+    show(found.summary(), wrapped(_lines(found)), as_json, found.reuse)
+
+
+def _lines(found: "Risk") -> Iterator[str]:
+    yield found.sentence
+    yield from (f"- {note}" for note in merged(found.notes, found.point))
+    causes = sorted(found.causes.items(), key=lambda cause: -cause[1])
+    for lines in (
+        [f"  {percent(share)} of failures: {cause}" for cause, share in causes],
+        [
+            f"  {name} drives {percent(one['share'])}, and averages {one['mean_when_failing']:.4g} in failures"
+            for name, one in found.drivers.items()
+        ],
+    ):
+        yield from lines[:_MOST_LINES]
+        if rest := lines[_MOST_LINES:]:
+            yield f"  and {len(rest):,} more with smaller shares, which --json has"

@@ -10,9 +10,10 @@ from surrofem.cli.options import Folder, Force, Fresh, Json, Scheduler, Seed, St
 from surrofem.cli.printing import run_counts, show
 from surrofem.core.errors import InputError
 from surrofem.core.files import check_replaceable
-from surrofem.report.terminal import listing
+from surrofem.report.terminal import listing, wrapped
 
 if TYPE_CHECKING:
+    from surrofem.report.findings import Findings
     from surrofem.study.study import Study
 
 
@@ -27,28 +28,14 @@ def run(
     force: Force = False,
 ) -> None:
     """Do a whole study: plan, campaign, surrogate, optimum and report."""
-    from surrofem.report.text.models import training_text, validation_text
-    from surrofem.report.text.search import search_text
-    from surrofem.report.text.study import further_text
     from surrofem.study.study import load
-    from surrofem.study.summary import summarize
 
     opened = load(study)
     folder = output or opened.default_folder
     findings = opened.run(
         folder, fresh=fresh, workers=workers, scheduler=scheduler, seed=seed, force=force, progress=True
     )
-    summary = summarize(findings)
-    lines = [f"Campaign of {run_counts(summary['campaign'])}"] if "campaign" in summary else []
-    if findings.trained is not None:
-        lines.append(training_text(findings.trained))
-    lines += [validation_text(test) for test in (findings.validation, findings.confirmation) if test is not None]
-    if (optimum := findings.optimum) is not None:
-        lines.append(search_text(findings))
-    text = "\n".join([*lines, *further_text(findings), f"Report: {folder / 'report.html'}"])
-    show(summary, text, as_json, findings.reuse)
-    if optimum is not None and not optimum.feasible:
-        raise Exit(1)
+    _show_study(findings, folder, as_json)
 
 
 def optimize(
@@ -67,20 +54,25 @@ def optimize(
     force: Force = False,
 ) -> None:
     """Find the best feasible point, in as few solver runs as need be."""
-    from surrofem.report.text.search import search_text
-    from surrofem.report.text.study import further_text
     from surrofem.study.study import load
-    from surrofem.study.summary import summarize
 
     opened = load(study)
     opened.goal(budget=budget, method=method)  # a mistake leaves no folder behind
     folder = output or Path(f"{opened.name}-optimum")
     solving: dict[str, Any] = {"fresh": fresh, "workers": workers, "scheduler": scheduler, "progress": True}
     findings = opened.optimize(folder, model=model, budget=budget, method=method, seed=seed, force=force, **solving)
+    _show_study(findings, folder, as_json)
+
+
+def _show_study(findings: "Findings", folder: Path, as_json: bool) -> None:
+    from surrofem.report.text.study import study_text
+    from surrofem.study.summary import summarize
+
     summary = summarize(findings)
-    text = "\n".join([search_text(findings), *further_text(findings), f"Results: {folder}"])
-    show(summary, text, as_json, findings.reuse)
-    if not summary["feasible"]:
+    campaign = [f"Campaign of {run_counts(summary['campaign'])}"] if "campaign" in summary else []
+    text = wrapped([*study_text(findings), *campaign])
+    show(summary, text, as_json, findings.reuse, f"Report: {folder / 'report.html'}")
+    if summary.get("feasible") is False:
         raise Exit(1)
 
 
@@ -152,9 +144,11 @@ def solve(
             files.append(folder / SHEET)
             write_sheets({"": findings_of(opened, solution, assessment)}, files[-1], force)
         data |= layout_data(solution, assessment)
-        lines = [*layout_text(solution, assessment), *lines]
+        lines = [wrapped(layout_text(solution, assessment, opened.mesh_notes)), *lines]
+    elif opened.mesh_notes:
+        lines.append(wrapped(opened.mesh_notes))
     data["files"] = [str(path) for path in files]
-    show(data, "\n".join([*lines, *opened.mesh_notes, f"Wrote {', '.join(map(str, files))}"]), as_json)
+    show(data, "\n".join(lines), as_json, files=f"Wrote {', '.join(map(str, files))}")
     if solution is not None and solution.reason:
         raise Exit(1)
 
@@ -176,4 +170,4 @@ def _compare(study: "Study", layouts: Path, estimate_error: bool, folder: Path, 
     write_sheets(findings, page, force)
     rows = [{"label": label} | layout_data(*one) for label, one in compared.items()]
     data = {"layouts": rows, "files": list(map(str, files)), "notes": study.mesh_notes}
-    show(data, "\n".join([*comparison_text(findings), *study.mesh_notes, f"Wrote {table}, {page}"]), as_json)
+    show(data, "\n".join([*comparison_text(findings), *study.mesh_notes]), as_json, files=f"Wrote {table}, {page}")

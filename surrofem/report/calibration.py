@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from surrofem.core.wording import count, number
-from surrofem.report.terminal import indented
+from surrofem.report.terminal import flowed, indented, measure, merged, wrapped
 from surrofem.report.words import with_unit
 
 if TYPE_CHECKING:
@@ -44,11 +44,11 @@ class Calibration:
 
     def __str__(self) -> str:
         rows = self.estimates.rename(index=lambda name: with_unit(name, self.units.get(name, "")))
-        errors = ", ".join(
-            f"{name} {number(rms, 3)} {self.units.get(name, '')}".strip() for name, rms in self.rms.items()
-        )
-        head = f"Calibrated in {count(self.solver_runs, 'solver run')}, with 95 % intervals:"
-        return "\n".join([head, indented(rows), f"Root mean square residual: {errors}.", *self.notes])
+        errors = [f"{name} {measure(name, rms, self.units.get(name, ''), 3)}" for name, rms in self.rms.items()]
+        head = f"{'Calibrated' if self.settled else 'Not settled'} in {count(self.solver_runs, 'solver run')}"
+        head += ", with 95 % intervals:" if rows["low"].notna().any() else ", without intervals:"
+        doubts = (f"- {note}" for note in merged(self.notes, [*self.best, *self.rms]))
+        return wrapped([head, indented(rows), *doubts, flowed("Root mean square residual:", errors, 2)])
 
     def figure(self) -> "Figure":
         """Each curve, or else each response, beside its measurements, and its residuals below."""

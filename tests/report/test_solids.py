@@ -113,7 +113,7 @@ def test_the_set_up_and_an_invalid_layout_are_drawn(study, tmp_path):
 
 def test_the_report_speaks_of_a_solid(study, solution, read, tmp_path):
     assessment = study.assess(solution, False)
-    assert "z_mm" in "".join(layout_text(solution, assessment))
+    assert ", z = " in "".join(layout_text(solution, assessment))
     space = Space({name: Factor(low=0, high=2000) for name in VALUES})
     text = read(
         Findings(title="Block", space=space, units={}, command="", solution=solution, assessment=assessment), True

@@ -48,13 +48,13 @@ def test_solve_estimates_its_errors_only_on_request(cli, write):
     quick = cli("solve", write(COARSE), "a=15", "--json").json["assessment"]
     assert quick["mesh_error"] is None
     assert quick["pressure_MPa"]["hold"] == pytest.approx(500 / 12)
-    assert "The error from the mesh is about" in cli("solve", write(COARSE), "a=15", "--estimate-error").out
+    assert "The error from the mesh is about" in cli("solve", write(COARSE), "a=15", "--estimate-error").said
     assert cli("solve", write(COARSE), "--estimate-error").code == 2
 
 
 def test_solve_names_what_lifts_or_slips(cli, write):
-    assert "lifts off B (clamps only)" in cli("solve", write(COARSE), "a=40").out
-    assert "holds. " in (said := cli("solve", write(COARSE, ROUGH), "a=15").out) and "hold slides " in said
+    assert "lifts off B (clamps only)" in cli("solve", write(COARSE), "a=40").said
+    assert "holds. " in (said := cli("solve", write(COARSE, ROUGH), "a=15").said) and "slides at hold" in said
 
 
 def test_a_prediction_that_lets_go_does_not_hold(write):

@@ -128,7 +128,7 @@ def test_a_search_tells_of_its_failed_runs_and_leaves_a_campaign(cli, crash, met
         table = pd.read_csv("out/results.csv")
         failed = table.eval(crash)
         assert len(table) == 14 and failed.any() and (table["status"].eq("failed") == failed).all()
-        assert f"{failed.sum()} of the search's 14 runs failed" in done.out and "diverged" in done.out
+        assert f"{failed.sum()} of the search's 14 runs failed" in done.said and "diverged" in done.said
     assert f"{failed.sum()} of the search&#39;s 14 runs failed" in Path("out/report.html").read_text(encoding="utf-8")
     assert json.loads(Path("out/summary.json").read_bytes())["search"]["failed"] == failed.sum()
     status = cli("status", "out", "--json").json
@@ -198,8 +198,8 @@ def measured(wrong=None):
 @pytest.mark.parametrize(("command", "wrong"), [("run", 11.5), ("optimize", 11.5), ("optimize", 140), ("run", None)])
 def test_an_outlier_is_named_beside_the_optimum(cli, command, wrong):
     measured(wrong)
-    out = cli(command, *HERE).out
-    texts = out[out.index("Best, as predicted") :], Path("out/report.html").read_text(encoding="utf-8")
+    out = cli(command, *HERE).said
+    texts = out, Path("out/report.html").read_text(encoding="utf-8")
     named = json.loads(Path("out/summary.json").read_bytes())["outliers"]
     assert [one.partition(",")[0] for one in named] == [f"y is {wrong} in row 11"] * bool(wrong)
     assert all((f"y is {wrong} in row 11" in text and "rests on" in text) == bool(wrong) for text in texts)

@@ -28,6 +28,12 @@ from surrofem.surrogate.trained import Trained
 
 _LONGEST_EQUATION = 100_000  # characters
 _ERRORS = {"rmse": "RMS error", "mean_only_rmse": "Mean alone", "noise_sd": "Noise floor", "worst_error": "Worst error"}
+_MORE = {
+    "rows": "Runs scored",
+    "mae": "Mean absolute error",
+    "squared_correlation": "Squared correlation",
+    "interval_score": "Interval score",
+}
 _MEAN = "A useful model misses by less than always guessing the mean does."
 _FLOOR = " None can be expected to beat the noise floor, which is the scatter of repeated runs."
 
@@ -47,10 +53,10 @@ def _learning(findings: Findings, trained: Trained) -> Iterator[Block | str]:
     if model.scores is not None:
         yield subheading("Cross-validation")
         floor = _FLOOR * bool(model.scores["noise_sd"].count())
-        yield _scores(findings, model.scores, f"{trained.protocol.capitalize()}. {_MEAN}{floor}")
+        yield from _scores(findings, model.scores, f"{trained.protocol.capitalize()}. {_MEAN}{floor}")
     if trained.paper_scores is not None:
         yield subheading("By a paper's protocol")
-        yield _scores(findings, trained.paper_scores, f"{trained.paper_protocol.capitalize()}.")
+        yield from _scores(findings, trained.paper_scores, f"{trained.paper_protocol.capitalize()}.")
     if findings.validation is None and model.held_out:  # fresh runs are the better test
         yield subheading("Predicted against actual")
         yield "Each run is predicted by a model that had not seen its setting. Residuals should show no pattern."
@@ -72,7 +78,7 @@ def _learning(findings: Findings, trained: Trained) -> Iterator[Block | str]:
     yield gallery.remark()
 
 
-def _scores(findings: Findings, scores: pd.DataFrame, caption: str) -> Block:
+def _scores(findings: Findings, scores: pd.DataFrame, caption: str) -> Iterator[Block | str]:
     rows = (
         [
             findings.heading(str(name)),
@@ -82,7 +88,16 @@ def _scores(findings: Findings, scores: pd.DataFrame, caption: str) -> Block:
         ]
         for name, score in scores.iterrows()
     )
-    return table(["", *_ERRORS.values(), "Mean relative error", "R²"], rows, caption)
+    yield table(["", *_ERRORS.values(), "Mean relative error", "R²"], rows, caption)
+    more = (
+        [
+            findings.heading(str(name)),
+            *(number(score.get(column), 3) for column in _MORE),
+            percent(score.get("coverage", np.nan)),
+        ]
+        for name, score in scores.iterrows()
+    )
+    yield fold("More scores", [table(["", *_MORE.values(), "Inside the 95 % interval"], more)])
 
 
 def surrogate(findings: Findings) -> Content:
@@ -114,7 +129,8 @@ def confirmation(findings: Findings) -> Content:
     blocks: list[Block | str] = [
         f"The surrogate against {count(len(ours.points), 'later run')}.",
         table(["", "Run", "Measured", "Predicted", "95 % interval", "Published prediction"], rows),
-        bullets(ours.notes),
+        *_scores(findings, printable_scores(ours), "The errors on the later runs."),
+        bullets(remarks(ours, timed=False)),
     ]
     return section("Later runs", blocks)
 

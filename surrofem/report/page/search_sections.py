@@ -65,6 +65,8 @@ def alternatives(findings: Findings) -> Content:
         return None
     designs = designs.rename(columns=lambda name: name if findings.confirmed else name.removesuffix("_predicted"))
     names = [name for name in (*findings.units, *findings.space) if name in designs]
+    if findings.front is None and findings.goal and findings.goal.objective.text not in names:
+        names = [*designs.filter(["objective"]).columns.difference(names), *names]
     rows = ([str(rank), *map(number, row)] for rank, row in enumerate(designs[names].itertuples(index=False), 1))
     which = "along the Pareto front" if findings.front is not None else "that meet every requirement, the best first"
     lead = f"Distinct {findings.subject}s {which}. Responses are {'solved' if findings.confirmed else 'predicted'}."
@@ -76,7 +78,7 @@ def search(findings: Findings) -> Content:
         return None
     pictures = {name: picture(figure, *_FIGURES[name]) for name, figure in search_figures(findings).items()}
     blocks: list[Block | str] = [pictures[name] for name in ("front", "convergence") if name in pictures]
-    if blocks and findings.confirmed:
+    if findings.confirmed:
         blocks.insert(0, f"{_ROUTES[findings.route]}: {count(findings.search_runs, 'run')} in all.")
     if (comparison := findings.comparison) is not None:
         rows = (

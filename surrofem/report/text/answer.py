@@ -56,8 +56,22 @@ def headline(findings: Findings) -> str:
 
 def trust(findings: Findings) -> list[Remark]:
     """The grounds for the answer and its limits, the weightiest first."""
-    parts = (_unconfirmed, _cautions, _tested, contact_check, finish_check, _requirements, _search, _surrogate)
-    return [point for part in (*parts, _cross_validation, _later, model_limits) for point in part(findings)]
+    parts = (_unconfirmed, _cautions, outdone, contact_check, finish_check, _requirements, _search, _surrogate)
+    return [point for part in (*parts, _cross_validation, later_runs, model_limits) for point in part(findings)]
+
+
+def is_rough(findings: Findings, name: str) -> bool:
+    """Whether a response's surrogate is only a rough guide: at the optimum, or on runs that it has not seen."""
+    predicted, actual = (findings.predicted or {}).get(name, np.nan), findings.best.get(name, np.nan)
+    if abs(predicted - actual) > _ROUGH * abs(actual):
+        return True
+    if findings.validation is not None:
+        score = printable_scores(findings.validation).reindex([name]).iloc[0]
+        return bool(
+            score["mean_relative_error"] > _ROUGH or score["r2"] < _POOR_R2 or score["coverage"] < _POOR_COVERAGE
+        )
+    scores = findings.trained.model.scores if findings.trained else None
+    return scores is not None and name in scores.index and bool(scores["r2"][name] < _POOR_R2)
 
 
 def _unconfirmed(findings: Findings) -> Iterator[Remark]:
@@ -80,7 +94,7 @@ def _cautions(findings: Findings) -> Iterator[Remark]:
     return (Remark("warning", *words) for words in cautions(findings))
 
 
-def _tested(findings: Findings) -> Iterator[Remark]:
+def outdone(findings: Findings) -> Iterator[Remark]:
     """Says so if a run that was made did better than the optimum is predicted to."""
     goal, trained = findings.goal, findings.trained
     if goal is None or trained is None or findings.optimum is None or findings.confirmed or findings.front is not None:
@@ -135,7 +149,7 @@ def _surrogate(findings: Findings) -> Iterator[Remark]:
     wanted = set() if goal is None else set().union(*(aim.names for aim, _ in goal.aims))
     known = list(findings.predicted or ()) if validation is None else list(validation.scores.index)
     for name in [name for name in known if name in wanted] or known[:3]:
-        unit, sentences, rough = findings.unit(name), [], False
+        unit, sentences, rough = findings.unit(name), [], is_rough(findings, name)
         if validation is not None:
             score = printable_scores(validation).loc[name]
             if not score["rows"]:
@@ -146,14 +160,12 @@ def _surrogate(findings: Findings) -> Iterator[Remark]:
             if not np.isfinite(relative):
                 miss = f"{quantity(score['rmse'], unit, 3)} (RMS)"
             sentences.append(f"On {count(int(score['rows']), 'fresh run')} it misses by {miss}.")
-            rough = relative > _ROUGH or score["r2"] < _POOR_R2 or score["coverage"] < _POOR_COVERAGE
         if findings.predicted and name in findings.predicted and np.isfinite(values.get(name, np.nan)):
             predicted, actual = findings.predicted[name], values[name]
             sentences.append(
                 f"For this {findings.subject} it predicts {quantity(predicted, unit)}, "
                 f"where the solver gives {quantity(actual, unit)}."
             )
-            rough = rough or abs(predicted - actual) > _ROUGH * abs(actual)
         if sentences and rough and values:
             sentences.append("The figures above are the solver's, and do not share this error.")
         if sentences:
@@ -173,12 +185,12 @@ def _cross_validation(findings: Findings) -> Iterator[Remark]:
         tone, verdict = "warning", "is only a rough guide"
         if score["rmse"] >= score["mean_only_rmse"]:
             verdict = "does not beat the mean"
-        elif score["r2"] >= _POOR_R2:
+        elif not is_rough(findings, name):
             tone, verdict = "good", "follows the runs"
         yield Remark(tone, f"The surrogate of {_the(name)} {verdict}.", text)
 
 
-def _later(findings: Findings) -> Iterator[Remark]:
+def later_runs(findings: Findings) -> Iterator[Remark]:
     if (later := findings.confirmation) is None:
         return
     scores = later.scores.dropna(subset="coverage")

@@ -83,17 +83,25 @@ def printable_scores(validation: Validation) -> pd.DataFrame:
 
 def remarks(validation: Validation, timed: bool = True) -> Iterator[str]:
     """What the scores do not say. Times, which differ from run to run, are left out unless `timed`."""
-    if (lifting := validation.lifting) is not None:
-        yield (
-            f"Of {lifting['lift_off']:,} runs that do not hold, {lifting['predicted_to_hold']:,} were predicted to "
-            f"hold. Of {lifting['hold']:,} that hold, {lifting['predicted_to_lift']:,} were predicted not to."
-        )
+    if validation.lifting is not None:
+        yield holding_text(validation.lifting)
+    yield from speed_text(validation, timed)
+    yield from validation.warnings()
+
+
+def holding_text(lifting: Mapping[str, int]) -> str:
+    return (
+        f"Of {lifting['lift_off']:,} runs that do not hold, {lifting['predicted_to_hold']:,} were predicted to "
+        f"hold. Of {lifting['hold']:,} that hold, {lifting['predicted_to_lift']:,} were predicted not to."
+    )
+
+
+def speed_text(validation: Validation, timed: bool = True) -> Iterator[str]:
     if validation.seconds is not None and timed:
         model, solver = (f"{number(1000 * validation.seconds[one], 3)} ms" for one in ("model", "solver"))
         yield f"One prediction takes {model}, and one solver run {solver}."
     if validation.slower_than_solver:
         yield "The model is slower than the solver that it stands in for, so use the solver where you have it."
-    yield from validation.warnings()
 
 
 def _table(scores: pd.DataFrame, shown: Mapping[str, str] = _SHOWN) -> str:

@@ -13,7 +13,7 @@ from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.expression import Expression
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Simulator, random_stream
-from surrofem.core.wording import count, percent
+from surrofem.core.wording import count
 from surrofem.optimize.risk.estimating import LEAST_WEIGHTED, TOLERANCE, refine, sample
 from surrofem.optimize.risk.sampling import Estimate, drivers
 from surrofem.study.file.references import among
@@ -134,12 +134,3 @@ def risk_at(
         tuple(notes),
         found,
     )
-
-
-def risk_text(risk: Risk) -> str:
-    lines = [f"  {percent(share)} of failures: {cause}" for cause, share in risk.causes.items()]
-    lines += [
-        f"  {name} drives {percent(one['share'])}, and averages {one['mean_when_failing']:.4g} in failures"
-        for name, one in risk.drivers.items()
-    ]
-    return "\n".join([risk.sentence, *lines, *risk.notes])
