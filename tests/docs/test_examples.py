@@ -17,9 +17,10 @@ INSTALLS = ("python3 -m venv ", "pip install ")
 TESTS = "python -m pytest"
 
 
-def blocks(page):
-    """The file to save it as, the language and the text of each fenced block."""
-    return BLOCK.findall((ROOT / page).read_text(encoding="utf-8"))
+def blocks(page, start=""):
+    """The file to save it as, the language and the text of each fenced block, from the words `start` on."""
+    text = (ROOT / page).read_text(encoding="utf-8")
+    return BLOCK.findall(text, text.index(start))
 
 
 def commands(script):
@@ -30,9 +31,9 @@ def commands(script):
 def follow(cli):
     """Saves a page's files and runs its commands and Python. Returns what each command printed."""
 
-    def run(page):
+    def run(page, start=""):
         printed = {}
-        for name, language, text in blocks(page):
+        for name, language, text in blocks(page, start):
             if name:
                 Path(name).write_text(text, encoding="utf-8")
             elif language == "python":
@@ -112,7 +113,7 @@ def test_measurements_tutorial(follow):
 
 
 def test_coarse_runs_improve_a_model_of_a_few_fine_ones(follow):
-    follow("docs/adaptive.md")
+    follow("docs/simulators.md", "### Example: a coarse mesh")
     study = surrofem.load("meshes.toml")
     fine, fresh = (study.simulate(study.design(runs, seed).assign(mesh="fine")) for runs, seed in ((6, 1), (30, 2)))
     models = surrofem.load_model("sag.sfm"), surrofem.fit(fine, "sag", ["load", "taper"])

@@ -66,7 +66,7 @@ def test_every_study_key_is_under_its_section(name):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_every_model_and_its_options_are_listed(name):
-    text = "".join(prose(DOCS / page) for page in ("models.md", "networks.md", "auto.md"))
+    text = prose(DOCS / "models.md")
     assert {name, *keys(find(LEARNERS[name]))} - quoted(text) == set()
 
 
