@@ -38,7 +38,7 @@ def equation(
 
 
 def import_weights(
-    weights: Annotated[Path, Argument(metavar="JSON", help="Factors, inputs and layers: see docs/networks.md.")],
+    weights: Annotated[Path, Argument(metavar="JSON", help="Factors, inputs and layers: see docs/models.md.")],
     output: Annotated[Path, Option("-o", "--output", metavar="FILE", help="The .sfm file to write.")],
     as_json: Json = False,
     force: Force = False,

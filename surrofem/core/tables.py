@@ -1,4 +1,4 @@
-"""Reading tables as people save or type them, and writing them. docs/tables.md has the rules."""
+"""Reading tables as people save or type them, and writing them. docs/analysis.md has the rules."""
 
 import itertools
 import math

@@ -1,4 +1,4 @@
-"""Published weights as a surrogate. docs/networks.md describes the JSON form."""
+"""Published weights as a surrogate. docs/models.md describes the JSON form."""
 
 import json
 from collections import Counter
