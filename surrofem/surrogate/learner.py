@@ -1,6 +1,6 @@
 """The model interface: a `Learner` holds options, and fitting it gives a `Predictor`, which holds only data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -11,6 +11,7 @@ import pandas as pd
 from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.schema import Section
+from surrofem.surrogate.blocks import row_numbers
 
 OptionGrid = Mapping[str, Sequence[Any]]
 
@@ -40,8 +41,7 @@ class Training:
     @cached_property
     def settings(self) -> np.ndarray:
         """A number from 0 for each row, shared by replicates."""
-        table = pd.DataFrame(self.points, copy=False)
-        return table.groupby(list(table.columns), sort=False).ngroup().to_numpy()
+        return row_numbers(self.points)
 
     def rows(self, which: np.ndarray) -> Self:
         holds = None if self.holds is None else self.holds[which]
@@ -94,3 +94,7 @@ class Learner(Section):
     def fit(self, data: Training, rng: np.random.Generator) -> Predictor:
         """Never fails on replicates, constant columns, a constant response or few rows."""
         raise NotImplementedError
+
+    def fit_each(self, sets: Iterable[Training], rng: np.random.Generator) -> Iterator[Predictor]:
+        """`fit` for each of several sets of like size, such as folds. A model may read ahead to fit them together."""
+        return (self.fit(data, rng) for data in sets)

@@ -53,7 +53,6 @@ def test_the_bimetal_plan_is_more_efficient_than_the_published_one(cli):
 
 
 def test_fixture_paper(run):
-    pytest.importorskip("torch")
     edits = {
         r"tuner_budget = \d+": "tuner_budget = 1\nfolds = 2",
         r"repeats = \d+": "repeats = 1",
@@ -92,7 +91,6 @@ def test_bimetal(run):
 
 
 def test_thermoforming(run):
-    pytest.importorskip("torch")
     edits = {r"repeats = \d+": "repeats = 1\nfolds = 3", r'training = "lm" \}': 'training = "lm", restarts = 1 }'}
     _, paper = run("thermoforming", edits)
     f = paper[paper.index.str.contains(": F of")]
@@ -117,7 +115,6 @@ def test_laser_bending(run):
 
 
 def test_spif_pillow(run):
-    pytest.importorskip("torch")
     pytest.importorskip("catboost")
     edits = {
         r"repeats = \d+": "repeats = 1\nfolds = 2",

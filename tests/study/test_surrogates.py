@@ -54,12 +54,14 @@ def test_predict_streams_and_keeps_every_column(cli, monkeypatch):
 
 
 def test_all_ranks_the_models_and_lists_a_missing_extra(cli, monkeypatch):
-    monkeypatch.setattr(fitting, "LEARNERS", {name: registry.LEARNERS[name] for name in ("svr", "polynomial", "mlp")})
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setattr(
+        fitting, "LEARNERS", {name: registry.LEARNERS[name] for name in ("svr", "polynomial", "catboost")}
+    )
+    monkeypatch.setitem(sys.modules, "catboost", None)
     runs().to_csv("runs.csv", index=False)
     found = cli("fit", "runs.csv", "--response", "y", "--factor", "a", "--factor", "b", "--model", "all", "--json").json
     assert list(found["ranking"]) == ["polynomial", "svr", "mean only"]
-    assert "pip install" in found["skipped"]["mlp"]
+    assert "pip install" in found["skipped"]["catboost"]
 
 
 @pytest.mark.parametrize(

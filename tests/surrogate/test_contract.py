@@ -27,9 +27,8 @@ BRIEF = {"trees": 150, "epochs": 30, "restarts": 1}
 
 def learner(name):
     options = type(make_learner(name)).model_fields
-    for option, library in (("epochs", "torch"), ("l2", "catboost")):
-        if option in options and not importlib.util.find_spec(library):
-            pytest.skip(f"needs {library}")
+    if name == "catboost" and not importlib.util.find_spec("catboost"):
+        pytest.skip("needs catboost")
     return make_learner(name, {key: value for key, value in BRIEF.items() if key in options})
 
 

@@ -1,8 +1,6 @@
 import json
 import math
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -30,7 +28,6 @@ def surrogate(kind, options, names=("speed", "u1", "scheme", "y", "h1_1"), facto
     x = points_of(space.from_unit(rng.random((40, 3))), space)
     y = np.column_stack([np.sin(x[:, 0] / 4) + x[:, 2] * (x[:, 1] - 1e6), x[:, 0] * x[:, 2]])
     if kind not in ("polynomial", "svr"):
-        pytest.importorskip("torch")
         options = {"epochs": 4, "restarts": 1} | options
     learner = make_learner(kind, options)
     groups = [slice(0, 2)] if learner.joint else [slice(0, 1), slice(1, 2)]
@@ -163,22 +160,3 @@ def test_the_commands_import_and_export(tmp_path, capsys):
     assert "pillow_effect = -4.4799 + 4.8997*h1_1" in capsys.readouterr().out
     commands.equation(tmp_path / "m.sfm", tmp_path / "m.py")
     assert (tmp_path / "m.py").read_text(encoding="utf-8") == python_source(load_model(tmp_path / "m.sfm"))
-
-
-def test_without_torch_networks_predict_and_training_says_what_to_install():
-    script = f"""
-import sys
-from surrofem.surrogate.learner import Training
-from surrofem.surrogate.networks.importing import import_network
-from surrofem.surrogate.registry import make_learner
-import numpy, surrofem.surrogate.equations
-model = import_network({str(SPIF)!r})
-data = Training(model.space, ("y", "z"), model.examples, model.values(model.examples))
-assert "torch" not in sys.modules
-sys.modules["torch"] = None
-make_learner("mlp").fit(data, numpy.random.default_rng(0))
-"""
-    assert (
-        'pip install "surrofem[torch]"'
-        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    )

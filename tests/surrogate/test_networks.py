@@ -10,7 +10,6 @@ from surrofem.surrogate.networks.training import held_rows
 from surrofem.surrogate.registry import make_learner
 from surrofem.surrogate.scaling import Scaling
 
-torch = pytest.importorskip("torch")
 KINDS = ["mlp", "cascade", "lstm", "anfis"]
 SPACE = Space({name: Factor(low=0.0, high=1.0) for name in "abc"})
 FRESH = np.random.default_rng(1).random((500, 3))
@@ -42,19 +41,42 @@ def test_every_method_trains_every_network_on_two_outputs(kind, training):
     assert error(fitted(kind, table(80, outputs=2), training=training)) < (0.1 if training == "gd" else 0.05)
 
 
+def check_derivatives(kind, loss, **options):
+    """Of two networks side by side, one of which has fewer rows."""
+    data, rng, learner = table(20, outputs=2), np.random.default_rng(0), make_learner(kind, options)
+    starts, targets = [learner.start(data.points, 2, rng) for _ in range(2)], Scaling.of(data.targets)(data.targets)
+    network = learner.network(learner.encoder(data), None, starts[0].arrays, starts[0].arrays)
+    rows = objectives.Rows.of([(data.points, targets), (data.points[:13], targets[:13])])
+    objective = objectives.Loss(network, starts, rows, rows, loss)
+    objective.decay[:] = 0.3, 0.1
+    weights, direction = rng.normal(size=(2, *objective.first.shape)) * 0.5
+    slope = (objective.value(weights + 1e-7 * direction) - objective.value(weights - 1e-7 * direction)) / 2e-7
+    jacobian, errors = objective.whole_jacobian(weights, rows)
+    half = np.vecdot(jacobian, errors[:, None]) + objective.pull(weights)
+    for gradient in (objective.gradient(weights), 2 * half):
+        assert np.vecdot(gradient, direction) == pytest.approx(slope, rel=1e-4)
+
+
 @pytest.mark.parametrize("loss", objectives.LOSSES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_derivatives_taken_in_blocks_match_differences(kind, loss, monkeypatch):
-    monkeypatch.setattr(objectives, "_BLOCK", 1000)
-    data, rng, learner = table(20, outputs=2), np.random.default_rng(0), make_learner(kind)
-    start = learner.start(data.points, 2, rng)
-    network = learner.network(learner.encoder(data), None, start.arrays, start.arrays)
-    objective = objectives.Loss(torch, network, start, data.points, Scaling.of(data.targets)(data.targets), loss)
-    objective.decay = 0.3
-    weights, direction = rng.normal(size=(2, len(objective.first))) * 0.5
-    slope = (objective.value(weights + 1e-6 * direction) - objective.value(weights - 1e-6 * direction)) / 2e-6
-    half = sum(errors @ block for block, errors in objective.linearised(weights)) + 0.3 * (weights - objective.anchor)
-    assert [objective.gradient(weights) @ direction, 2 * half @ direction] == pytest.approx([slope, slope], rel=1e-5)
+    monkeypatch.setattr(objectives, "_BLOCK", 2000)
+    check_derivatives(kind, loss)
+
+
+def test_the_derivatives_of_bell_memberships_match_differences():
+    check_derivatives("anfis", "squared", membership="bell")
+
+
+@pytest.mark.parametrize("holdout", [0, 0.2])
+@pytest.mark.parametrize("training", ["lm", "bfgs", "gd"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_networks_trained_side_by_side_are_those_trained_alone(kind, training, holdout):
+    sets = [table(rows, noise=0.1) for rows in (30, 26, 5, 28)]
+    learner = make_learner(kind, {"training": training, "holdout": holdout, "restarts": 2, "epochs": 26, "patience": 3})
+    rng = np.random.default_rng(0)
+    for data, network in zip(sets, learner.fit_each(sets, np.random.default_rng(0)), strict=True):
+        np.testing.assert_allclose(network.predict(FRESH), learner.fit(data, rng).predict(FRESH), atol=1e-3)
 
 
 def test_a_linear_network_reaches_least_squares():
@@ -65,6 +87,7 @@ def test_a_linear_network_reaches_least_squares():
 
 
 def test_the_lstm_is_torchs_own_on_a_sequence_of_one_factor_a_step():
+    torch = pytest.importorskip("torch")
     network = fitted("lstm", table(20), epochs=5)
     peer, order = torch.nn.LSTM(3, 4, batch_first=True).double(), np.r_[0:8, 12:16, 8:12]
     arrays = [network.entry.T, network.recurrent.T, network.bias, np.zeros(16)]
@@ -74,9 +97,8 @@ def test_the_lstm_is_torchs_own_on_a_sequence_of_one_factor_a_step():
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
-def test_every_activation_trains_and_is_the_same_on_both_libraries(name):
-    z = np.random.default_rng(0).normal(size=(9, 4)) * [1, 1, 1, 1000]
-    np.testing.assert_allclose(ACTIVATIONS[name](torch, torch.tensor(z)), ACTIVATIONS[name](np, z), atol=1e-15)
+def test_every_activation_trains_and_has_the_right_derivative(name):
+    check_derivatives("mlp", "squared", activation=name, hidden=[4, 3])
     data = table(40)
     assert (
         fitted("mlp", data, activation=name, epochs=15).predict(data.points) - data.targets
@@ -108,14 +130,6 @@ def test_a_factor_that_never_varied_has_no_effect(kind):
     data.points[:, 1] = 0.5
     network = fitted(kind, data, epochs=10)
     np.testing.assert_allclose(network.predict(FRESH), network.predict(FRESH * [1, 0, 1] + [0, 0.5, 0]), atol=1e-8)
-
-
-def test_training_neither_reads_nor_changes_torchs_state():
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
-    first = fitted("mlp", table(20), restarts=2)
-    assert torch.equal(state, torch.get_rng_state()) and torch.get_num_threads() == threads
-    with torch.inference_mode():
-        np.testing.assert_array_equal(fitted("mlp", table(20), restarts=2).predict(FRESH), first.predict(FRESH))
 
 
 def test_layers_keep_their_first_weights():

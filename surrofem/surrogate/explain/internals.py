@@ -63,7 +63,7 @@ def _layered(predictor: Predictor) -> Layered:
 def _along_paths(network: Layered, weights: Sequence[np.ndarray]) -> np.ndarray:
     """(inputs, responses): each input alone, sent through these weights with no biases or activations."""
     arrays = [array for layer in weights for array in (layer, np.zeros(layer.shape[1]))]
-    return network.forward(np, np.eye(len(network.encoder.factor)), arrays, [ACTIVATIONS["linear"]] * len(weights))
+    return network.forward(np.eye(len(network.encoder.factor)), arrays, [ACTIVATIONS["linear"]] * len(weights))[0].T
 
 
 def _by_factor(network: Layered, by_input: np.ndarray, factors: int) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""Neural and neuro-fuzzy networks: trained on torch, and predicting with NumPy alone."""
+"""Neural and neuro-fuzzy networks."""

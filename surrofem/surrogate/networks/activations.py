@@ -1,74 +1,75 @@
-"""Transfer functions of weighted sums `z`, (rows, neurons). `xp` is NumPy or torch, whichever `z` belongs to."""
+"""Transfer functions of weighted sums `z`, (..., neurons, rows), and their derivatives."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator
 
 from surrofem.core.errors import InputError, suggest
 
-Transfer = Callable[[Any, Any], Any]
+Transfer = Callable[[np.ndarray], np.ndarray]
 
 
-def linear(xp: Any, z: Any) -> Any:
+def linear(z: np.ndarray) -> np.ndarray:
     return z
 
 
-def tanh(xp: Any, z: Any) -> Any:
-    return xp.tanh(z)
+def tanh(z: np.ndarray) -> np.ndarray:
+    return np.tanh(z)
 
 
-def logistic(xp: Any, z: Any) -> Any:
-    return 0.5 + 0.5 * xp.tanh(0.5 * z)  # 1 / (1 + exp(-z)), without overflow
+def logistic(z: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * z)  # 1 / (1 + exp(-z)), without overflow
 
 
-def relu(xp: Any, z: Any) -> Any:
-    return xp.clip(z, 0, None)
+def relu(z: np.ndarray) -> np.ndarray:
+    return np.clip(z, 0, None)
 
 
-def softmax(xp: Any, z: Any) -> Any:
-    powers = xp.exp(z - xp.amax(z, axis=-1, keepdims=True))
-    return powers / powers.sum(axis=-1, keepdims=True)
+def softmax(z: np.ndarray) -> np.ndarray:
+    powers = np.exp(z - z.max(axis=-2, keepdims=True))
+    return powers / powers.sum(axis=-2, keepdims=True)
 
 
-def elliotsig(xp: Any, z: Any) -> Any:
+def elliotsig(z: np.ndarray) -> np.ndarray:
     return z / (1 + abs(z))
 
 
-def radbas(xp: Any, z: Any) -> Any:
-    return xp.exp(-z * z)
+def radbas(z: np.ndarray) -> np.ndarray:
+    return np.exp(-z * z)
 
 
-def radbasn(xp: Any, z: Any) -> Any:
-    return softmax(xp, -z * z)
+def radbasn(z: np.ndarray) -> np.ndarray:
+    return softmax(-z * z)
 
 
-def tribas(xp: Any, z: Any) -> Any:
-    return xp.clip(1 - abs(z), 0, None)
+def tribas(z: np.ndarray) -> np.ndarray:
+    return np.clip(1 - abs(z), 0, None)
 
 
-def satlin(xp: Any, z: Any) -> Any:
-    return xp.clip(z, 0, 1)
+def satlin(z: np.ndarray) -> np.ndarray:
+    return np.clip(z, 0, 1)
 
 
-def satlins(xp: Any, z: Any) -> Any:
-    return xp.clip(z, -1, 1)
+def satlins(z: np.ndarray) -> np.ndarray:
+    return np.clip(z, -1, 1)
 
 
-def hardlim(xp: Any, z: Any) -> Any:
+def hardlim(z: np.ndarray) -> np.ndarray:
     return 0 * z + (z >= 0)
 
 
-def hardlims(xp: Any, z: Any) -> Any:
-    return 2 * hardlim(xp, z) - 1
+def hardlims(z: np.ndarray) -> np.ndarray:
+    return 2 * hardlim(z) - 1
 
 
-def compet(xp: Any, z: Any) -> Any:
-    largest = z == xp.amax(z, axis=-1, keepdims=True)
-    return 0 * z + (largest & (xp.cumsum(largest, -1) == 1))
+def compet(z: np.ndarray) -> np.ndarray:
+    largest = z == z.max(axis=-2, keepdims=True)
+    return 0 * z + (largest & (np.cumsum(largest, -2) == 1))
 
 
-def netinv(xp: Any, z: Any) -> Any:
+def netinv(z: np.ndarray) -> np.ndarray:
     return 1 / z
 
 
@@ -91,6 +92,28 @@ FORMULAS: dict[Transfer, str] = {
     netinv: "1/z",
 }
 ACTIVATIONS = {function.__name__: function for function in FORMULAS}
+
+
+def _through_softmax(values: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    weighted = values * slopes
+    return weighted - values * weighted.sum(axis=-2, keepdims=True)
+
+
+# The chain rule: from the sums z, the function's values y and some derivatives s by y, the derivatives by z.
+CHAIN: dict[Transfer, Callable[[Any, Any, Any], np.ndarray]] = {
+    linear: lambda z, y, s: s,
+    tanh: lambda z, y, s: s * (1 - y * y),
+    logistic: lambda z, y, s: s * (y - y * y),
+    relu: lambda z, y, s: s * (z >= 0),
+    softmax: lambda z, y, s: _through_softmax(y, s),
+    elliotsig: lambda z, y, s: s / (1 + abs(z)) ** 2,
+    radbas: lambda z, y, s: s * (-2 * z * y),
+    radbasn: lambda z, y, s: -2 * z * _through_softmax(y, s),
+    tribas: lambda z, y, s: s * (-np.sign(z) * (abs(z) <= 1)),
+    **dict.fromkeys((satlin, satlins), lambda z, y, s: s * (y == z)),
+    **dict.fromkeys((hardlim, hardlims, compet), lambda z, y, s: np.zeros_like(s)),
+    netinv: lambda z, y, s: s * (-y * y),
+}
 _MATLAB = {"purelin": "linear", "tansig": "tanh", "logsig": "logistic", "poslin": "relu"}
 
 

@@ -14,19 +14,26 @@ from scipy.spatial.distance import cdist
 
 from surrofem.surrogate.networks.activations import Transfer, softmax
 from surrofem.surrogate.networks.learner import NetworkLearner, varying
-from surrofem.surrogate.networks.network import Network, product
+from surrofem.surrogate.networks.network import Network, Outer, weighted_sums
 from surrofem.surrogate.networks.objective import Start
 from surrofem.surrogate.scaling import Encoder, Scaling
 
 _CLUSTERED_ROWS = 2000
 
 
-def log_gaussian(xp: Any, distance: Any) -> Any:
+def log_gaussian(distance: np.ndarray) -> np.ndarray:
     return -0.5 * distance * distance
 
 
-def log_bell(xp: Any, distance: Any) -> Any:
-    return -xp.log1p(distance**4)
+def log_bell(distance: np.ndarray) -> np.ndarray:
+    return -np.log1p((distance * distance) ** 2)
+
+
+# The logarithm of each membership function, and its derivative.
+_MEMBERSHIPS: dict[str, tuple[Transfer, Transfer]] = {
+    "gaussian": (log_gaussian, np.negative),
+    "bell": (log_bell, lambda distance: -4 * distance * distance**2 / (1 + (distance**2) ** 2)),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +50,23 @@ class FuzzyNetwork(Network):
     membership: str
 
     @staticmethod
-    def forward(xp: Any, x: Any, arrays: Sequence[Any], functions: Sequence[Transfer]) -> Any:
+    def forward(x: np.ndarray, arrays: Sequence[np.ndarray], functions: Sequence[Transfer]) -> tuple[np.ndarray, Any]:
         centres, log_widths, slopes, intercepts = arrays
-        log_memberships = functions[0](xp, (x[:, None, :] - centres) * xp.exp(-log_widths))
-        shares = softmax(xp, log_memberships.sum(-1))  # in logarithms, since far from all rules the products underflow
-        rules = (product(x, slopes) + intercepts).reshape(*shares.shape, intercepts.shape[-1] // shares.shape[1])
-        return product(shares, rules)
+        sharpness = np.exp(-log_widths)[..., None]
+        distance = (x[..., None, :, :] - centres[..., None]) * sharpness
+        shares = softmax(functions[0](distance).sum(-2))  # in logarithms: far from all rules the products underflow
+        outputs = intercepts.shape[-1] // centres.shape[-2]
+        rules = weighted_sums(x, slopes, intercepts).reshape(*shares.shape[:-1], outputs, x.shape[-1])
+        mean = (shares[..., None, :] * rules).sum(-3)
+        return mean, (x, sharpness, distance, shares, rules, mean)
+
+    def backward(self, tape: Any, arrays: Sequence[np.ndarray], slopes: np.ndarray, outer: Outer) -> list[np.ndarray]:
+        x, sharpness, distance, shares, rules, mean = tape
+        by_rules = shares[..., None, :] * slopes[..., None, :, :]
+        by_firing = (by_rules * (rules - mean[..., None, :, :])).sum(-2, keepdims=True)
+        by_nearness = -by_firing * _MEMBERSHIPS[self.membership][1](distance)
+        by_sums = by_rules.reshape(*slopes.shape[:-2], -1, x.shape[-1])
+        return [by_nearness * sharpness, by_nearness * distance, outer(x, by_sums), by_sums]
 
     @property
     def arrays(self) -> list[np.ndarray]:
@@ -56,7 +74,7 @@ class FuzzyNetwork(Network):
 
     @property
     def functions(self) -> list[Transfer]:
-        return [{"gaussian": log_gaussian, "bell": log_bell}[self.membership]]
+        return [_MEMBERSHIPS[self.membership][0]]
 
     def describe(self) -> str:
         return f"ANFIS of {len(self.centres)} rules with {self.membership} memberships"

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from surrofem.core.errors import InputError
-from surrofem.surrogate.networks.activations import Activation, Transfer
+from surrofem.surrogate.networks.activations import CHAIN, Activation, Transfer
 from surrofem.surrogate.networks.learner import NetworkLearner, random_weights, varying
-from surrofem.surrogate.networks.network import Layered, product
+from surrofem.surrogate.networks.network import Layered, Outer, weighted_sums
 from surrofem.surrogate.networks.objective import Start
 from surrofem.surrogate.scaling import Encoder, Scaling
 
@@ -20,11 +20,23 @@ class CascadeNetwork(Layered):
     """Each layer sees the inputs, then every earlier layer: with single neurons, `weights[i]` is (inputs + i, 1)."""
 
     @staticmethod
-    def forward(xp: Any, x: Any, arrays: Sequence[Any], functions: Sequence[Transfer]) -> Any:
+    def forward(x: np.ndarray, arrays: Sequence[np.ndarray], functions: Sequence[Transfer]) -> tuple[np.ndarray, Any]:
+        tape = []
         for weights, biases, function in zip(arrays[::2], arrays[1::2], functions, strict=True):
-            layer = function(xp, product(x, weights) + biases)
-            x = xp.concatenate([x, layer], axis=1)
-        return layer
+            sums = weighted_sums(x, weights, biases)
+            tape.append((function, x, sums, layer := function(sums)))
+            x = np.concatenate([x, layer], axis=-2)
+        return layer, tape
+
+    def backward(self, tape: Any, arrays: Sequence[np.ndarray], slopes: np.ndarray, outer: Outer) -> list[np.ndarray]:
+        parts: list[np.ndarray] = []
+        seen = tape[-1][1]
+        by_all = np.concatenate([np.zeros((*slopes.shape[:-2], *seen.shape[-2:])), slopes], axis=-2)
+        for weights, (function, x, sums, layer) in zip(arrays[-2::-2], reversed(tape), strict=True):
+            slopes = CHAIN[function](sums, layer, by_all[..., x.shape[-2] :, :])
+            parts[:0] = outer(x, slopes), slopes
+            by_all = by_all[..., : x.shape[-2], :] + weights @ slopes
+        return parts
 
     def describe(self) -> str:
         return f"cascade of {sum(map(len, self.biases[:-1]))} {self.activations[0]} neurons"

@@ -1,5 +1,7 @@
 """The options that all networks share, and the way from a table to a trained network."""
 
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -7,7 +9,7 @@ import numpy as np
 from surrofem.surrogate.learner import Training
 from surrofem.surrogate.networks.network import Network
 from surrofem.surrogate.networks.objective import Start
-from surrofem.surrogate.networks.training import Schedule, train
+from surrofem.surrogate.networks.training import Problem, Schedule, train
 from surrofem.surrogate.scaling import EncodedLearner, Encoder, Scaling
 
 
@@ -29,15 +31,17 @@ class NetworkLearner(EncodedLearner, Schedule):
         raise NotImplementedError
 
     def fit(self, data: Training, rng: np.random.Generator) -> Network:
+        return next(self.fit_each([data], rng))
+
+    def fit_each(self, sets: Iterable[Training], rng: np.random.Generator) -> Iterator[Network]:
+        return train(self, (self._problem(data, rng) for data in sets), rng)
+
+    def _problem(self, data: Training, rng: np.random.Generator) -> Problem:
         encoder, scaling = self.encoder(data), Scaling.of(data.targets)
         inputs, targets = encoder(data.points), scaling(data.targets)
         output = Scaling(scaling.centre, scaling.spread * targets.any(axis=0))  # a constant response stays exact
-
-        def begin() -> tuple[Network, Start]:
-            start = self.start(inputs, targets.shape[1], rng)
-            return self.network(encoder, output, start.arrays, start.arrays), start
-
-        return self.network(encoder, output, *train(self, begin, inputs, targets, data.settings, rng))
+        begin = partial(self.start, inputs, targets.shape[1], rng)
+        return Problem(inputs, targets, data.settings, begin, partial(self.network, encoder, output))
 
 
 def random_weights(live: np.ndarray, outputs: int, rng: np.random.Generator) -> np.ndarray:

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from surrofem.surrogate.networks.activations import Transfer
+from surrofem.surrogate.networks.activations import Transfer, logistic
 from surrofem.surrogate.networks.learner import NetworkLearner, random_weights, varying
-from surrofem.surrogate.networks.network import Network, product
+from surrofem.surrogate.networks.network import Network, Outer, weighted_sums
 from surrofem.surrogate.networks.objective import Start
 from surrofem.surrogate.scaling import Encoder, Scaling
 
@@ -29,18 +29,33 @@ class LstmNetwork(Network):
     offset: np.ndarray
 
     @staticmethod
-    def forward(xp: Any, x: Any, arrays: Sequence[Any], functions: Sequence[Transfer]) -> Any:
+    def forward(x: np.ndarray, arrays: Sequence[np.ndarray], functions: Sequence[Transfer]) -> tuple[np.ndarray, Any]:
         entry, recurrent, bias, readout, offset = arrays
-        units = recurrent.shape[-2]
-        hidden = cell = None
-        for sums in (x[:, :, None] * entry + bias[..., None, :]).swapaxes(0, 1):
-            sums = sums if hidden is None else sums + product(hidden, recurrent)
-            gates = 0.5 + 0.5 * xp.tanh(0.5 * sums[:, : 3 * units])
-            admit, keep, show = gates.reshape(-1, 3, units).swapaxes(0, 1)
-            fresh = admit * xp.tanh(sums[:, 3 * units :])
-            cell = fresh if cell is None else keep * cell + fresh
-            hidden = show * xp.tanh(cell)
-        return product(hidden, readout) + offset
+        units, steps = recurrent.shape[-2], []
+        entering = entry[..., None] * x[..., None, :] + bias[..., None, :, None]
+        hidden = cell = np.zeros((*x.shape[:-2], units, x.shape[-1]))
+        for step in range(x.shape[-2]):
+            sums = entering[..., step, :, :] + recurrent.swapaxes(-1, -2) @ hidden
+            gates, candidate = logistic(sums[..., : 3 * units, :]), np.tanh(sums[..., 3 * units :, :])
+            admit, keep, show = gates[..., :units, :], gates[..., units:-units, :], gates[..., -units:, :]
+            before, cell = cell, keep * cell + admit * candidate
+            squashed = np.tanh(cell)
+            steps.append((hidden, before, gates, admit, keep, show, candidate, squashed))
+            hidden = show * squashed
+        return weighted_sums(hidden, readout, offset), (x, steps, hidden)
+
+    def backward(self, tape: Any, arrays: Sequence[np.ndarray], slopes: np.ndarray, outer: Outer) -> list[np.ndarray]:
+        (x, steps, last), (_, recurrent, _, readout, _) = tape, arrays
+        by_hidden, by_cell, by_recurrent, by_sums = readout @ slopes, np.zeros(()), np.zeros(()), []
+        for hidden, before, gates, admit, keep, show, candidate, squashed in reversed(steps):
+            by_cell = by_cell + by_hidden * show * (1 - squashed * squashed)
+            by_gates = np.concatenate([by_cell * candidate, by_cell * before, by_hidden * squashed], axis=-2)
+            by_gates *= gates - gates * gates
+            by_sums.append(np.concatenate([by_gates, by_cell * admit * (1 - candidate * candidate)], axis=-2))
+            by_recurrent = by_recurrent + outer(hidden, by_sums[-1])
+            by_hidden, by_cell = recurrent @ by_sums[-1], by_cell * keep
+        by_step = np.stack(by_sums[::-1], axis=-3)
+        return [by_step * x[..., None, :], by_recurrent, by_step.sum(axis=-3), outer(last, slopes), slopes]
 
     @property
     def arrays(self) -> list[np.ndarray]:

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from surrofem.surrogate.networks.activations import Activation, Transfer
+from surrofem.surrogate.networks.activations import CHAIN, Activation, Transfer
 from surrofem.surrogate.networks.learner import NetworkLearner, random_weights, varying
-from surrofem.surrogate.networks.network import Layered, product
+from surrofem.surrogate.networks.network import Layered, Outer, weighted_sums
 from surrofem.surrogate.networks.objective import Start
 from surrofem.surrogate.scaling import Encoder, Scaling
 
@@ -25,10 +25,21 @@ class PerceptronNetwork(Layered):
     """Each layer sees the one before it."""
 
     @staticmethod
-    def forward(xp: Any, x: Any, arrays: Sequence[Any], functions: Sequence[Transfer]) -> Any:
+    def forward(x: np.ndarray, arrays: Sequence[np.ndarray], functions: Sequence[Transfer]) -> tuple[np.ndarray, Any]:
+        tape = []
         for weights, biases, function in zip(arrays[::2], arrays[1::2], functions, strict=True):
-            x = function(xp, product(x, weights) + biases)
-        return x
+            sums = weighted_sums(x, weights, biases)
+            tape.append((function, x, sums, x := function(sums)))
+        return x, tape
+
+    def backward(self, tape: Any, arrays: Sequence[np.ndarray], slopes: np.ndarray, outer: Outer) -> list[np.ndarray]:
+        parts: list[np.ndarray] = []
+        for depth, (function, x, sums, values) in reversed(list(enumerate(tape))):
+            slopes = CHAIN[function](sums, values, slopes)
+            parts[:0] = outer(x, slopes), slopes
+            if depth:
+                slopes = arrays[2 * depth] @ slopes
+        return parts
 
     def describe(self) -> str:
         sizes = "-".join(map(str, [len(self.weights[0]), *map(len, self.biases)]))

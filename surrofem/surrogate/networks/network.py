@@ -1,6 +1,6 @@
 """What all fitted networks share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,13 @@ from surrofem.surrogate.learner import Predictor
 from surrofem.surrogate.networks.activations import ACTIVATIONS, Transfer
 from surrofem.surrogate.scaling import Encoder, Scaling
 
+Outer = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""The outer products of (..., i, rows) and (..., j, rows), as (..., i, j, rows), or already summed to one row."""
 
-def product(x: Any, weights: Any) -> Any:
-    """(rows, inputs) times (inputs, outputs), or times a matrix for each row, (rows, inputs, outputs)."""
-    return x @ weights if weights.ndim == 2 else (x[:, :, None] * weights).sum(1)
+
+def weighted_sums(x: np.ndarray, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """(..., outputs, rows), from (..., inputs, rows), (..., inputs, outputs) and (..., outputs)."""
+    return weights.swapaxes(-1, -2) @ x + biases[..., None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,11 +27,18 @@ class Network(Predictor):
     output: Scaling
 
     @staticmethod
-    def forward(xp: Any, x: Any, arrays: Sequence[Any], functions: Sequence[Transfer]) -> Any:
-        """Scaled outputs, (rows, outputs), of scaled inputs, (rows, inputs).
+    def forward(x: np.ndarray, arrays: Sequence[np.ndarray], functions: Sequence[Transfer]) -> tuple[np.ndarray, Any]:
+        """Scaled outputs, (outputs, rows), of scaled inputs, (inputs, rows); and the tape of what `backward` needs.
 
-        The one definition of a network: training runs it with torch as `xp`, prediction with NumPy, and an exported
-        module holds its source. In training, every array may have a leading axis with a copy for each row.
+        The one definition of a network: training and prediction run it, and an exported module holds its source.
+        In training, the inputs and every array have a leading axis, for networks that are trained side by side.
+        """
+        raise NotImplementedError
+
+    def backward(self, tape: Any, arrays: Sequence[np.ndarray], slopes: np.ndarray, outer: Outer) -> list[np.ndarray]:
+        """Back-propagation: from derivatives by the outputs, (..., outputs, rows), those by each of the `arrays`.
+
+        Each has the leading axes of `slopes`, then the array's own, then the rows.
         """
         raise NotImplementedError
 
@@ -42,7 +52,7 @@ class Network(Predictor):
         return []
 
     def predict(self, points: np.ndarray) -> np.ndarray:
-        return self.output.restore(self.forward(np, self.encoder(points), self.arrays, self.functions))
+        return self.output.restore(self.forward(self.encoder(points).T, self.arrays, self.functions)[0].T)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,13 @@
 """What training minimises: the loss summed over the rows, plus `decay` times the squared weights.
 
-torch gives the derivatives. Values alone come from the same forward pass on NumPy, which costs less per call.
+A small network costs little more than the calls to NumPy, so several of one shape are trained side by side: the
+restarts of a fit, and the folds that score it. These are the members, along the first axis of every array.
 """
 
-from collections.abc import Callable, Iterator
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -35,63 +37,120 @@ class Start:
     anchored: tuple[int, ...] = ()
 
 
-class Loss:
-    """A function of all the weights as one vector. It takes the rows in blocks, so its memory is bounded."""
+class Rows(NamedTuple):
+    """`inputs` and `targets`, (members, columns, rows). `present`, (members, 1, rows), is 0 where a row only pads."""
 
-    def __init__(
-        self, torch: Any, network: Network, start: Start, inputs: np.ndarray, targets: np.ndarray, loss: str
-    ) -> None:
-        self.torch, self.forward, self.functions = torch, network.forward, network.functions
-        self.inputs, self.targets = inputs, targets
+    inputs: np.ndarray
+    targets: np.ndarray
+    present: np.ndarray
+
+    @classmethod
+    def of(cls, tables: Sequence[tuple[np.ndarray, np.ndarray]]) -> Self:
+        """From each member's inputs and targets, (rows, columns). A short table is padded with its own rows."""
+        counts = np.array([len(inputs) for inputs, _ in tables])
+        rows = np.arange(counts.max())
+        inputs, targets = (
+            np.array([array.take(rows, axis=0, mode="wrap").T for array in side]) for side in zip(*tables, strict=True)
+        )
+        return cls(inputs, targets, (rows < counts[:, None, None]).astype(float))
+
+    @property
+    def length(self) -> int:
+        return self.present.shape[-1]
+
+    def at(self, index: Any) -> "Rows":
+        return Rows(self.inputs[index], self.targets[index], self.present[index])
+
+    def blocks(self, size: int) -> list["Rows"]:
+        return [self] if self.length <= size else [self.at((..., rows)) for rows in slices(self.length, size)]
+
+
+class Loss:
+    """A function of each member's weights as one vector. It takes the rows in blocks, so its memory is bounded."""
+
+    def __init__(self, network: Network, starts: Sequence[Start], fitted: Rows, watched: Rows, loss: str) -> None:
+        self.network, self.functions, self.fitted, self.watched = network, network.functions, fitted, watched
         self.loss, self.row_weight = LOSSES[loss]
-        self.shapes = [array.shape for array in start.arrays]
-        self.ends = np.cumsum([0, *(array.size for array in start.arrays)]).tolist()
-        self.first = np.concatenate([array.ravel() for array in start.arrays])
-        self.anchor = self.first * np.repeat([i in start.anchored for i in range(len(self.shapes))], np.diff(self.ends))
-        self.block_rows = max(1, _BLOCK // (len(self.first) * targets.shape[1]))
-        self.decay = 0.0
+        arrays, anchored = starts[0].arrays, starts[0].anchored
+        ends = np.cumsum([0, *(array.size for array in arrays)]).tolist()
+        self._places = [(slice(*ends[i : i + 2]), (-1, *array.shape)) for i, array in enumerate(arrays)]
+        self.first = np.array([np.concatenate([array.ravel() for array in start.arrays]) for start in starts])
+        self.anchor = self.first * np.repeat([i in anchored for i in range(len(arrays))], np.diff(ends))
+        self.outputs = fitted.targets.shape[1]
+        self.counts = fitted.present.sum(axis=(1, 2))
+        self.decay = np.zeros(len(starts))
+        self.block_rows = max(1, _BLOCK // (self.first.size * self.outputs))
+        self._last: tuple[Any, ...] = (None, None)
+
+    def members(self, which: np.ndarray) -> Self:
+        some = copy.copy(self)
+        some.fitted, some.watched = self.fitted.at(which), self.watched.at(which)
+        some.first, some.anchor = self.first[which], self.anchor[which]
+        some.counts, some.decay = self.counts[which], self.decay[which]
+        return some
 
     def arrays(self, weights: np.ndarray) -> list[np.ndarray]:
-        return [weights[a:b].reshape(shape) for a, b, shape in zip(self.ends, self.ends[1:], self.shapes, strict=False)]
+        return [weights[:, place].reshape(shape) for place, shape in self._places]
 
-    def misfit(self, weights: np.ndarray, inputs: np.ndarray, targets: np.ndarray) -> float:
+    def misfit(self, weights: np.ndarray, rows: Rows) -> np.ndarray:
         """The loss summed over some rows; infinite where the network overflows."""
-        arrays, total = self.arrays(weights), 0.0
-        for rows in slices(len(inputs), max(self.block_rows, 512)):
-            total += self.loss(self.forward(np, inputs[rows], arrays, self.functions) - targets[rows]).sum()
-        return float(total) if np.isfinite(total) else np.inf
-
-    def penalty(self, weights: np.ndarray) -> float:
-        return self.decay * float(np.square(weights - self.anchor).sum())
-
-    def value(self, weights: np.ndarray) -> float:
-        return self.misfit(weights, self.inputs, self.targets) + self.penalty(weights)
-
-    def gradient(self, weights: np.ndarray, batch: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The gradient of `value`, or its estimate from a `batch` of the rows."""
-        inputs, targets = self.inputs[batch], self.targets[batch]
-        leaves = [self.torch.from_numpy(array).requires_grad_() for array in self.arrays(weights)]
         total = np.zeros(len(weights))
-        for rows in slices(len(inputs), max(self.block_rows, 512)):
-            outputs = self.forward(self.torch, self.torch.from_numpy(inputs[rows]), leaves, self.functions)
-            errors = outputs.detach().numpy() - targets[rows]
-            total += self._pull_back(outputs, leaves, 2 * self.row_weight(errors) * errors, ())
-        return total * len(self.inputs) / len(inputs) + 2 * self.decay * (weights - self.anchor)
+        for block in rows.blocks(max(self.block_rows, 512)):
+            total += (self.loss(self._forward(weights, block)[0]) * block.present).sum(axis=(1, 2))
+        return np.fmin(total, np.inf)
 
-    def linearised(self, weights: np.ndarray, count: int | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Blocks of the Jacobian, (errors, weights), and the errors, both weighted for the loss, of the first rows."""
-        inputs, targets = self.inputs[:count], self.targets[:count]
-        for rows in slices(len(inputs), self.block_rows):
-            x = self.torch.from_numpy(inputs[rows])
-            # With its own view of the weights for each row, one backward pass gives every row's derivatives.
-            leaves = [self.torch.from_numpy(a).expand(len(x), *a.shape).requires_grad_() for a in self.arrays(weights)]
-            outputs = self.forward(self.torch, x, leaves, self.functions)
-            errors = outputs.detach().numpy() - targets[rows]
-            roots = np.sqrt(self.row_weight(errors))
-            parts = [self._pull_back(outputs, leaves, roots * one, (len(x),)) for one in np.eye(errors.shape[1])]
-            yield np.concatenate(parts), (roots * errors).T.ravel()
+    def penalty(self, weights: np.ndarray) -> np.ndarray:
+        moved = weights - self.anchor
+        return self.decay * np.vecdot(moved, moved)
 
-    def _pull_back(self, outputs: Any, leaves: list[Any], slopes: np.ndarray, rows: tuple[int, ...]) -> np.ndarray:
-        total = (outputs * self.torch.from_numpy(slopes)).sum()
-        parts = self.torch.autograd.grad(total, leaves, retain_graph=True, materialize_grads=True)
-        return np.concatenate([part.detach().numpy().reshape(*rows, -1) for part in parts], axis=-1)
+    def pull(self, weights: np.ndarray) -> np.ndarray:
+        """Half the gradient of the penalty."""
+        return self.decay[:, None] * (weights - self.anchor)
+
+    def value(self, weights: np.ndarray) -> np.ndarray:
+        return self.misfit(weights, self.fitted) + self.penalty(weights)
+
+    def gradient(self, weights: np.ndarray, batch: np.ndarray | None = None) -> np.ndarray:
+        """The gradient of `value`, or its estimate from a `batch` of the rows."""
+        rows, total = self.fitted if batch is None else self.fitted.at((..., batch)), np.zeros_like(weights)
+        for block in rows.blocks(max(self.block_rows, 512)):
+            errors, tape, arrays = self._forward(weights, block)
+            parts = self.network.backward(tape, arrays, self.row_weight(errors) * errors * block.present, _summed)
+            total += np.concatenate([part.sum(axis=-1).reshape(len(weights), -1) for part in parts], axis=1)
+        return 2 * (total * (self.fitted.length / rows.length) + self.pull(weights))
+
+    def linearised(self, weights: np.ndarray, rows: Rows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Blocks of the Jacobian, (members, weights, errors), and the errors, both weighted for the loss."""
+        for block in rows.blocks(self.block_rows):
+            errors, tape, arrays = self._forward(weights, block)
+            roots = np.sqrt(self.row_weight(errors)) * block.present
+            each_output = roots * np.eye(self.outputs)[:, None, :, None]
+            parts = self.network.backward(tape, arrays, each_output, _each_row)
+            jacobian = np.empty((*weights.shape, *errors.shape[1:]))
+            shape = (self.outputs, len(weights), -1, block.length)
+            np.concatenate([part.reshape(shape) for part in parts], axis=2, out=jacobian.transpose(2, 0, 1, 3))
+            yield jacobian.reshape(*weights.shape, -1), (roots * errors).reshape(len(weights), -1)
+
+    def whole_jacobian(self, weights: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """`linearised`, in one piece."""
+        blocks = list(self.linearised(weights, rows))
+        jacobians, errors = zip(*blocks, strict=True)
+        return blocks[0] if len(blocks) == 1 else (np.concatenate(jacobians, axis=2), np.concatenate(errors, axis=1))
+
+    def _forward(self, weights: np.ndarray, rows: Rows) -> tuple[Any, ...]:
+        """The errors, the tape and the arrays. Derivatives are mostly wanted where the last trial step ended."""
+        if rows is self._last[0] and weights is self._last[1]:
+            return self._last[2:]
+        outputs, tape = self.network.forward(rows.inputs, arrays := self.arrays(weights), self.functions)
+        found = outputs - rows.targets, tape, arrays
+        if rows is self.fitted:
+            self._last = rows, weights, *found
+        return found
+
+
+def _each_row(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return left[..., :, None, :] * right[..., None, :, :]
+
+
+def _summed(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return (left @ right.mT)[..., None]

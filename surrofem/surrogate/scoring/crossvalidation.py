@@ -1,6 +1,9 @@
 """Predictions for rows that a model has not seen. Table sizes decide the folds, never the clock."""
 
-from collections.abc import Sequence
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +24,7 @@ MOST_FOLDED_FIELD_VALUES = 10_000_000
 MOST_TEST_ROWS = 5000  # of that split
 
 Predictions = dict[str, np.ndarray]  # of each response in the rows that have it; NaN where a row was not held out
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]  # `map`, or the like on several processes
 
 
 def fold_count(data: Training, quick: bool = False) -> int:
@@ -56,15 +60,30 @@ def split(groups: np.ndarray, tested: int, rng: np.random.Generator) -> np.ndarr
 
 def predict_folds(learner: Learner, data: Training, fold: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each fold's rows, predicted by a model that was chosen, tuned and fitted on the other rows alone."""
-    predicted = np.full(data.targets.shape, np.nan)
-    for number in np.unique(fold[fold >= 0]):
-        test, train = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
-        if len(train):
-            part, shifts = fold_of(data, train)
-            values = in_blocks(learner.fit(part, rng).predict, data.points[test], BLOCK_ROWS)
-            # NaN means "not held out", so a prediction that failed must not pass for one.
-            predicted[test] = np.nan_to_num(values, nan=1e150) + shifts[test]
-    return predicted
+    return _predict_dealings(learner, data, [fold], rng)[0][1]
+
+
+def _predict_dealings(
+    learner: Learner, data: Training, dealings: Iterable[np.ndarray], rng: np.random.Generator
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each dealing of the rows into folds, with its `predict_folds`. The learner may make all the fits together."""
+    results, waiting = [], deque[tuple[np.ndarray, np.ndarray, np.ndarray]]()
+
+    def parts() -> Iterator[Training]:
+        for fold in dealings:
+            results.append((fold, predicted := np.full(data.targets.shape, np.nan)))
+            for number in np.unique(fold[fold >= 0]):
+                if len(train := np.flatnonzero(fold != number)):
+                    part, shifts = fold_of(data, train)
+                    waiting.append((predicted, np.flatnonzero(fold == number), shifts))
+                    yield part
+
+    for predictor in learner.fit_each(parts(), rng):
+        predicted, test, shifts = waiting.popleft()
+        values = in_blocks(predictor.predict, data.points[test], BLOCK_ROWS)
+        # NaN means "not held out", so a prediction that failed must not pass for one.
+        predicted[test] = np.nan_to_num(values, nan=1e150) + shifts[test]
+    return results
 
 
 def held_out(learner: Learner, data: Training, rng: np.random.Generator, folds: int | None = None) -> np.ndarray:
@@ -75,13 +94,14 @@ def held_out(learner: Learner, data: Training, rng: np.random.Generator, folds: 
     return predict_folds(learner, data, deal(data.settings, folds or default_folds(learner, data), rng), rng)
 
 
-def held_out_of(learner: Learner, sets: Sequence[Training], seed: int, folds: int | None) -> Predictions:
+def held_out_of(
+    learner: Learner, sets: Sequence[Training], seed: int, folds: int | None, each: Map = map
+) -> Predictions:
     """`held_out` of every response. One seed deals the same `folds` to every learner."""
     stream = "cross-validation" if folds else "folds"
-    found = Predictions()
-    for data in sets:
-        found.update(zip(data.responses, held_out(learner, data, random_stream(seed, stream), folds).T, strict=True))
-    return found
+    tables = each(lambda data: held_out(learner, data, random_stream(seed, stream), folds), sets)
+    columns = (zip(data.responses, table.T, strict=True) for data, table in zip(sets, tables, strict=True))
+    return dict(itertools.chain.from_iterable(columns))
 
 
 def describe_folds(data: Training, folds: int) -> str:
@@ -104,11 +124,10 @@ def paper_scores(
     Papers often validate so. It ignores replicates, so a tested row may have a twin among those trained on, unless
     `together`: the copies of one run of a deterministic solver are no replicates, and must not be divided.
     """
-    groups, tables = data.settings if together else np.arange(len(data)), []
+    groups = data.settings if together else np.arange(len(data))
     tested = max(1, round((share or 0) * len(data)))
     if len(data) - tested < 2:
         raise InputError(f"testing {tested} of {len(data)} rows leaves too few to train on; test a smaller share.")
-    for _ in range(repeats):
-        fold = deal(groups, folds, rng) if folds else split(groups, tested, rng)
-        tables.append(cv_scores(data, predict_folds(learner, data, fold, rng), fold + 1))
+    dealings = (deal(groups, folds, rng) if folds else split(groups, tested, rng) for _ in range(repeats))
+    tables = [cv_scores(data, found, fold + 1) for fold, found in _predict_dealings(learner, data, dealings, rng)]
     return pd.concat(tables).groupby("response", sort=False).median()

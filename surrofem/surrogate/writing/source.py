@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-Transfer = Callable[[Any, Any], Any]'''
+Transfer = Callable[[Any], Any]'''
 
 _PREDICT = '''def predict(table):
     """Each response by name. `table`, a data frame or a dictionary, has each factor's values in real units."""
@@ -58,7 +58,7 @@ _NETWORK = '''\
 def network(points, forward, functions, factor, level, centre, spread, arrays, output_centre, output_spread):
     """An input is a factor itself, or whether it is at a level."""
     x = (np.where(np.less(level, 0), points[:, factor], points[:, factor] == level) - centre) / spread
-    return forward(np, x, [np.array(array) for array in arrays], functions) * output_spread + output_centre'''
+    return forward(x.T, [np.array(array) for array in arrays], functions)[0].T * output_spread + output_centre'''
 
 
 class _Code(str):
@@ -121,6 +121,6 @@ def _copy(function: Callable[..., Any], definitions: dict[str, str]) -> _Code:
     source = textwrap.dedent(inspect.getsource(function)).removeprefix("@staticmethod\n")
     definitions[name] = source.replace(f"def {function.__name__}(", f"def {name}(", 1).rstrip()
     for called in filter(inspect.isfunction, inspect.getclosurevars(function).globals.values()):
-        if called is not function:  # as xp.tanh looks to be, inside tanh
+        if called is not function:  # as np.tanh looks to be, inside tanh
             _copy(called, definitions)
     return _Code(name)
