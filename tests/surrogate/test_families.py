@@ -81,7 +81,7 @@ def test_support_vectors_predict_as_scikit_learn(kernel):
     assert ours.predict(FRESH)[:, 0] == pytest.approx(peer.predict(FRESH), abs=1e-7)
 
 
-@pytest.mark.parametrize(("rows", "loss"), [(80, "squared"), (80, "absolute"), (80, "huber"), (3000, "squared")])
+@pytest.mark.parametrize(("rows", "loss"), [(80, "absolute"), (80, "huber"), (3000, "squared")])
 def test_boosted_trees_predict_as_scikit_learn(rows, loss):
     x, y = runs(rows)
     x = x.round(2) if rows > 1000 else x  # every value then has a bin of its own, however quantiles are defined
@@ -97,6 +97,22 @@ def test_boosted_trees_predict_as_scikit_learn(rows, loss):
         assert ours.importances == pytest.approx(peer.feature_importances_)
     points = np.vstack([FRESH, x]).astype(np.float32)
     assert ours.predict(points)[:, 0] == pytest.approx(peer.predict(points), abs=1e-8)  # single-precision sums
+
+
+@pytest.mark.parametrize(("depth", "leaf_rows", "places"), [(4, 12, 8), (3, 12, 1), (9, 1, 8)])
+def test_exact_splits_are_those_of_scikit_learn(depth, leaf_rows, places):
+    x, y = runs(200)
+    x = x.round(places).astype(np.float32)
+    ours = fitted("boosting", x.astype(float), y, trees=25, depth=depth, leaf_rows=leaf_rows, scaling="none")
+    peer = GradientBoostingRegressor(n_estimators=25, max_depth=depth, min_samples_leaf=leaf_rows, random_state=0)
+    points = np.vstack([x, FRESH]) if leaf_rows > 1 else x  # several inputs part a tiny node alike, and chance picks
+    assert ours.predict(points)[:, 0] == pytest.approx(peer.fit(x, y).predict(points), abs=1e-6)
+    assert ours.importances == pytest.approx(peer.feature_importances_, abs=1e-8 if leaf_rows > 1 else 0.01)
+
+
+def test_equal_splits_are_shared_among_the_factors():
+    x, y = runs(30)
+    assert fitted("boosting", x[:, [0, 0, 0]], y, trees=2000, rate=0.002).importances == pytest.approx(1 / 3, abs=0.06)
 
 
 @pytest.mark.parametrize(("loss", "depth", "leaf_rows"), [("squared", 9, 20), ("absolute", 4, 1)])

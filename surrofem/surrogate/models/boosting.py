@@ -1,4 +1,4 @@
-"""Gradient-boosted trees: on exact splits by scikit-learn for small tables, and on histograms for large."""
+"""Gradient-boosted trees: on exact splits for small tables, and on histograms for large."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,6 +79,14 @@ class _Nodes(NamedTuple):
     gain: np.ndarray
 
 
+def _joined(trees: list[_Nodes]) -> tuple[np.ndarray, _Nodes]:
+    """The roots, and all the trees' nodes numbered through."""
+    sizes = np.array([len(tree.leaf) for tree in trees])
+    roots, nodes = np.cumsum(sizes) - sizes, _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
+    first = np.repeat(roots, sizes)
+    return roots, nodes._replace(left=nodes.left + first, right=nodes.right + first)
+
+
 class Boosting(EncodedLearner):
     """`trees` trees of at most `depth` levels, each shrunk by `rate`, with at least `leaf_rows` rows in a leaf."""
 
@@ -94,18 +102,26 @@ class Boosting(EncodedLearner):
         encoder, output = self.encoder(data), Scaling.of(data.targets)
         inputs, targets = single(encoder(data.points)), output(data.targets)[:, 0]
         seed = int(rng.integers(2**31))
-        exact = len(data) <= MOST_EXACT_ROWS or self.loss == "huber"
-        bias, trees = self._exact(inputs, targets, seed) if exact else self._binned(inputs, targets)
-        sizes = np.array([len(tree.leaf) for tree in trees])
-        roots, nodes = np.cumsum(sizes) - sizes, _Nodes(*map(np.concatenate, zip(*trees, strict=True)))
-        children = np.column_stack([nodes.left, nodes.right]) + np.repeat(roots, sizes)[:, None]
+        if len(data) > MOST_EXACT_ROWS and self.loss != "huber":
+            bias, roots, nodes = self._binned(inputs, targets)
+        else:
+            bias, roots, nodes = (self._exact if self.loss == "squared" else self._robust)(inputs, targets, seed)
+        children = np.column_stack([nodes.left, nodes.right])
         children[nodes.leaf] = np.flatnonzero(nodes.leaf)[:, None]
         column = np.where(nodes.leaf, 0, nodes.input).astype(np.int32)
         gains = np.bincount(column, np.where(nodes.leaf, 0, np.maximum(nodes.gain, 0)), inputs.shape[1])
         arrays = roots, column, nodes.threshold, children.astype(np.int32), nodes.value
         return Trees(encoder, output, bias, self.depth, *arrays, factor_shares(gains, encoder))
 
-    def _exact(self, inputs: np.ndarray, targets: np.ndarray, seed: int) -> tuple[float, list[_Nodes]]:
+    def _exact(self, inputs: np.ndarray, targets: np.ndarray, seed: int) -> tuple[float, np.ndarray, _Nodes]:
+        from surrofem.surrogate.models.exact_splits import boost
+
+        bias, turns = float(targets.mean()), np.random.default_rng(seed).random((self.trees, inputs.shape[1])).argsort()
+        roots, nodes = boost(inputs, targets - bias, turns, self.depth, self.leaf_rows, self.rate)
+        left, threshold, value = nodes["left"], nodes["threshold"].copy(), nodes["value"].copy()
+        return bias, roots, _Nodes(left == 0, nodes["input"], threshold, left, left + 1, value, nodes["gain"])
+
+    def _robust(self, inputs: np.ndarray, targets: np.ndarray, seed: int) -> tuple[float, np.ndarray, _Nodes]:
         from sklearn import config_context
         from sklearn.ensemble import GradientBoostingRegressor
 
@@ -123,9 +139,9 @@ class Boosting(EncodedLearner):
             left, right, squares = tree.children_left, tree.children_right, tree.impurity * tree.weighted_n_node_samples
             value, gain = self.rate * tree.value[:, 0, 0], squares - squares[left] - squares[right]
             trees.append(_Nodes(left < 0, tree.feature, tree.threshold, left, right, value, gain))
-        return float(machine.init_.predict(inputs[:1])[0]), trees
+        return float(machine.init_.predict(inputs[:1])[0]), *_joined(trees)
 
-    def _binned(self, inputs: np.ndarray, targets: np.ndarray) -> tuple[float, list[_Nodes]]:
+    def _binned(self, inputs: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray, _Nodes]:
         from surrofem.surrogate.models.histograms import bin_edges, grow
 
         edges = np.array([bin_edges(values) for values in inputs.T])
@@ -145,4 +161,4 @@ class Boosting(EncodedLearner):
             value = self.rate * value
             residuals -= value[leaf_of]
             trees.append(_Nodes(left == 0, column, edges[column, last], left, left + 1, value, gain))
-        return bias, trees
+        return bias, *_joined(trees)
