@@ -9,11 +9,15 @@ Model files hold these parameters, so the formulas and constants here are part o
 import numpy as np
 from scipy.special import expit
 
+from surrofem.surrogate.blocks import slices
+
 LINEAR, INTERACTION, SQUARE, CURVE, MATERN, SMOOTH, NOISE, PURE, HEAD = range(9)
 JITTER = 1e-11  # of the parts' variances: the least noise, which keeps a covariance matrix positive definite
 # A curve is a short Fourier series, whose longest wave is well over the range of a standardised input.
 _FREQUENCIES = 1.1 * np.arange(1, 6)
 _HEIGHTS = np.sqrt(_FREQUENCIES**-3 / np.sum(_FREQUENCIES**-3))
+_FARTHEST = 400  # squared lengths; further off, the Matern and Gaussian parts are nil, and underflow is slow
+_RADIAL_VALUES, _LEAST_ROWS = 2**15, 32  # predicted at once; few enough to stay in the processor's cache
 
 
 class Kernel:
@@ -66,7 +70,7 @@ class Covariance:
         squared = (inputs * (-2 * kernel.sharpness)) @ others.T
         squared += squares @ kernel.sharpness.mT
         squared += kernel.sharpness @ other_squares
-        np.clip(squared, 0, 400, out=squared)  # further off, both parts are nil, and underflow is slow
+        np.clip(squared, 0, _FARTHEST, out=squared)
         self.smooth = np.exp(squared * -0.5)
         self.smooth *= parts[SMOOTH]
         distance = np.sqrt(squared * 5)
@@ -105,10 +109,54 @@ class Covariance:
         return np.hstack([head, linear + pairs, bent + curves, sharp])
 
 
+class Expansion:
+    """The sum over members and settings of `weights`, (members, settings), times the covariance with each setting.
+
+    The polynomial and the curves are summed once and for all, so only the Matern and Gaussian parts cost per setting.
+    """
+
+    def __init__(self, kernel: Kernel, settings: np.ndarray, weights: np.ndarray) -> None:
+        parts, effect, bend = kernel.parts[:, :, 0], kernel.effect[:, 0], kernel.bend[:, 0]
+        self.slopes = (parts[LINEAR] * effect * (weights @ settings)).sum(axis=0)
+        weighted = settings * kernel.effect
+        self.pairs = np.tensordot(weighted * (parts[INTERACTION] / 2 * weights)[..., None], weighted, ((0, 1), (0, 1)))
+        np.fill_diagonal(self.pairs, 0)
+        self.bends = (parts[SQUARE] * bend * (weights @ (settings**2 - 1))).sum(axis=0)
+        self.curves = (np.tile(parts[CURVE] * bend, 2 * len(_FREQUENCIES)) * (weights @ _waves(settings))).sum(axis=0)
+        # Times (x^2, x, 1), these give five times the squared distance from each setting, by each member's lengths.
+        sharpness = np.broadcast_to(5 * kernel.sharpness, weighted.shape)
+        terms = [sharpness, -2 * sharpness * settings, np.vecdot(sharpness, settings**2)[..., None]]
+        self.distances = np.concatenate(terms, axis=2).reshape(weights.size, -1).T.copy()
+        self.matern, self.smooth = (parts[MATERN] * weights).ravel(), (parts[SMOOTH] * weights).ravel()
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        squares = inputs**2
+        total = np.vecdot(inputs @ self.pairs + self.slopes, inputs) + (squares - 1) @ self.bends
+        total += _waves(inputs) @ self.curves
+        powers = np.column_stack([squares, inputs, np.ones(len(inputs))])
+        size = max(_RADIAL_VALUES // len(self.matern), _LEAST_ROWS)
+        work = np.empty((3, min(size, len(inputs)), len(self.matern)))
+        for rows in slices(len(inputs), size):
+            squared, falling, decay = work[:, : len(powers[rows])]
+            np.matmul(powers[rows], self.distances, out=squared).clip(0, 5 * _FARTHEST, out=squared)
+            total[rows] += np.exp(np.multiply(squared, -0.1, out=decay), out=decay) @ self.smooth
+            np.exp(np.negative(np.sqrt(squared, out=falling), out=falling), out=decay)
+            squared *= 1 / 3
+            squared -= falling
+            squared += 1
+            squared *= decay
+            total[rows] += squared @ self.matern
+        return total
+
+
 def _waves(inputs: np.ndarray) -> np.ndarray:
     """(rows, waves * inputs), the inputs running fastest."""
-    phases = inputs[:, None, :] * _FREQUENCIES[:, None]
-    return (np.stack([np.cos(phases), np.sin(phases)], axis=1) * _HEIGHTS[:, None]).reshape(len(inputs), -1)
+    waves = np.empty((2, len(_FREQUENCIES), *inputs.T.shape))
+    harmonic = first = np.exp(1j * _FREQUENCIES[0] * inputs.T.copy())  # its powers cost less than more sines
+    for at, height in enumerate(_HEIGHTS):
+        waves[0, at], waves[1, at] = height * harmonic.real, height * harmonic.imag
+        harmonic = harmonic * first
+    return waves.reshape(-1, len(inputs)).T
 
 
 def _forms(matrices: np.ndarray, columns: np.ndarray) -> np.ndarray:

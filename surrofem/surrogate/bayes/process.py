@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from surrofem.surrogate.bayes.evidence import inverse_factors
-from surrofem.surrogate.bayes.kernel import HEAD, Kernel
+from surrofem.surrogate.bayes.kernel import HEAD, Expansion, Kernel
 from surrofem.surrogate.bayes.warp import Warp
 from surrofem.surrogate.blocks import slices
 from surrofem.surrogate.learner import Predictor
@@ -77,10 +77,7 @@ class Process(Predictor):
 
     def centre(self, points: np.ndarray) -> np.ndarray:
         """The prediction on the modelled scale, (rows,)."""
-        centre = np.empty(len(points))
-        for rows, _, cross in self._blocks(points):
-            centre[rows] = self._centres(cross).mean(axis=0)
-        return centre + self._correction(points)
+        return self.mean.mean() + self._expansion(self.encoder(points)) + self._correction(points)
 
     def moments(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Student's centre and scale, as modelled, of a new run."""
@@ -98,6 +95,10 @@ class Process(Predictor):
     @cached_property
     def _kernel(self) -> Kernel:
         return Kernel(self.parameters)
+
+    @cached_property
+    def _expansion(self) -> Expansion:
+        return Expansion(self._kernel, self.inputs, self.weights / len(self.weights))
 
     @cached_property
     def _whiten(self) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import comb
 
+from surrofem.surrogate.blocks import each_once
 from surrofem.surrogate.explain.sobol import Values
 
 BUDGET = 2**19  # predictions
@@ -48,7 +49,9 @@ def _enumerated(values: Values, points: np.ndarray, background: np.ndarray) -> n
     for batch in _batches(len(points) * len(present), background.size):
         row, coalition = np.divmod(batch, len(present))
         mixed = np.where(present[coalition, None], points[row, None], background)
-        worths.append(values(mixed.reshape(-1, factors)).reshape(len(batch), len(background), -1).mean(axis=1))
+        worths.append(
+            each_once(values, mixed.reshape(-1, factors)).reshape(len(batch), len(background), -1).mean(axis=1)
+        )
     worth = np.concatenate(worths).reshape(len(points), len(present), -1)
     return weights.T @ (worth - worth[:, :1])
 
@@ -63,7 +66,7 @@ def _sampled(values: Values, point: np.ndarray, starts: np.ndarray, rng: np.rand
         turn = rng.random((len(batch), factors)).argsort(axis=1)
         turns = np.stack([turn, factors - 1 - turn])
         mixed = np.where(turns[:, :, None] < np.arange(factors + 1)[:, None], point, starts[batch, None])
-        walk = values(mixed.reshape(-1, factors)).reshape(2, len(batch), factors + 1, -1)
+        walk = each_once(values, mixed.reshape(-1, factors)).reshape(2, len(batch), factors + 1, -1)
         gains.append(np.take_along_axis(np.diff(walk, axis=2), turns[..., None], axis=2).mean(axis=0))
     return np.concatenate(gains)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from surrofem.core.factors import Space
+from surrofem.surrogate.blocks import each_once
 
 Values = Callable[[np.ndarray], np.ndarray]
 """Points (rows, factors) to predictions (rows, responses)."""
@@ -47,8 +48,9 @@ def _variances(
 
     unit = qmc.Sobol(2 * len(space), rng=rng).random_base2(power)
     first, second = (spread_points(space, half) for half in np.hsplit(unit, 2))
-    at_first, at_second = values(first), values(second)
-    mixed = np.array([values(np.where(own, second, first)) for own in np.eye(len(space), dtype=bool)])
+    points = np.array([first, second, *(np.where(own, second, first) for own in np.eye(len(space), dtype=bool))])
+    found = each_once(values, points.reshape(-1, len(space))).reshape(*points.shape[:2], -1)
+    at_first, at_second, mixed = found[0], found[1], found[2:]
     in_first, in_second, in_mixed = (
         np.asarray((one[..., margins] >= 0).all(axis=-1)) for one in (at_first, at_second, mixed)
     )
