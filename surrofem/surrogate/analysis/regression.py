@@ -41,20 +41,18 @@ class Regression:
     """
 
     def __init__(self, layout: ModelMatrix, values: np.ndarray, means: Means | None = None) -> None:
-        from statsmodels.regression.linear_model import OLS
-
         self.layout, self.values = layout, values
         self.weight = means.observations if means else 1
         centred = values - values.mean()
         matrix = layout.matrix[:, layout.kept] if len(layout.lost) else layout.matrix
-        model = OLS(centred, matrix, hasconst=True)
-        model.df_model, model.df_resid = len(layout.kept) - 1, layout.spare  # or it finds the rank again, by an SVD
-        fitted = model.fit(method="qr")
-        self.coefficients = np.array(fitted.params)
-        self.coefficients[0] += values.mean()
-        self.residuals = np.asarray(fitted.resid)
         inverse = linalg.solve_triangular(layout.triangle, np.eye(len(layout.kept)))
-        self.leverage = ((matrix @ inverse) ** 2).sum(axis=1)
+        basis = matrix @ inverse
+        self.coefficients, self.residuals = np.zeros(len(inverse)), centred
+        for _ in range(2):  # the second round makes up for the digits by which the basis falls short of orthogonal
+            self.coefficients += inverse @ (self.residuals @ basis)
+            self.residuals = centred - matrix @ self.coefficients
+        self.coefficients[0] += values.mean()
+        self.leverage = (basis**2).sum(axis=1)
         self.root = inverse / math.sqrt(self.weight)
 
         self.within_df = len(values) * (self.weight - 1)
