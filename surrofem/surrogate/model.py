@@ -20,7 +20,7 @@ from surrofem.surrogate.fields.predictor import FieldPredictor
 from surrofem.surrogate.fields.whole import WholeField
 from surrofem.surrogate.learner import Learner, Predictor, Stored, Training
 from surrofem.surrogate.region.extrapolation import Coverage, coverages_of
-from surrofem.surrogate.scoring.crossvalidation import Predictions, held_out_of
+from surrofem.surrogate.scoring.crossvalidation import Map, Predictions, held_out_of
 from surrofem.surrogate.scoring.metrics import cv_scores, half_width
 from surrofem.surrogate.storage import pack, read_archive, unpack, write_archive
 from surrofem.surrogate.training import points_of, training_sets
@@ -194,6 +194,7 @@ def fit(
     validate: bool = True,
     folds: int | None = None,
     predicted: Predictions | None = None,
+    each: Map = map,
 ) -> Surrogate:
     """Fit each response to the rows that have it, and cross-validate, unless the held-out rows are already `predicted`.
 
@@ -201,16 +202,17 @@ def fit(
     """
     _refuse_clashes(dataset)
     sets = training_sets(dataset, learner.joint, fields, layout)
-    predictors, found = [], dict(predicted or {})
+    predictors = []
     widths: dict[str, float] = {}
     with threadpool_limits(1):  # the last digits of a threaded factorisation depend on the number of cores
         for data in sets:
             predictor = learner.fit(data, random_stream(seed, "surrogate"))
             predictors.append((data.responses, predictor))
-            if bare := predictor.interval(data.points[:1]) is None:
+            if predictor.interval(data.points[:1]) is None:
                 widths |= dict.fromkeys(data.responses, np.nan)
-            if predicted is None and (validate or bare or folds):
-                found |= held_out_of(learner, [data], seed, folds)
+        if predicted is None:
+            wanted = [data for data in sets if validate or folds or data.responses[0] in widths]
+            predicted = held_out_of(learner, wanted, seed, folds, each)
         coverages = coverages_of(dataset, seed)
     points = max(sets, key=len).points
     examples = points[random_stream(seed, "examples").choice(len(points), min(len(points), MOST_EXAMPLES), False)]
@@ -219,7 +221,7 @@ def fit(
     chances = (
         name for name in units if name.endswith("probability") and dataset.table[name].dropna().between(0, 1).all()
     )
-    return scored(replace(model, probabilities=tuple(chances)), sets, found, seed)
+    return scored(replace(model, probabilities=tuple(chances)), sets, predicted, seed)
 
 
 def scored(model: Surrogate, sets: Sequence[Training], found: Predictions, seed: int) -> Surrogate:

@@ -19,6 +19,7 @@ from surrofem.surrogate.model import Surrogate
 from surrofem.surrogate.region.extrapolation import coverages_of
 from surrofem.surrogate.registry import LEARNERS, make_learner
 from surrofem.surrogate.scoring.crossvalidation import (
+    Map,
     default_folds,
     describe_folds,
     fold_count,
@@ -44,6 +45,7 @@ def train_on(
     search: Tuner | None = None,
     validate: bool = True,
     progress: bool = False,
+    each: Map = map,
 ) -> Trained:
     """Fit what `spec` asks for. Without `validate`, it cross-validates only where the model or `spec` needs that."""
     dataset, name, folds = training.dataset, spec.model, spec.folds
@@ -52,17 +54,17 @@ def train_on(
     with threadpool_limits(1):
         if name == ALL:
             folds = folds or shared_folds(training)
-            tried, skipped = try_all(training, spec, seed, search, progress)
+            tried, skipped = try_all(training, spec, seed, search, progress, each)
             ranking = ranked({model: one.scores for model, one in tried.items()})
             name = next(one for one in ranking.index if one in tried)
             predicted = choice_held_out(tried, dataset, dataset.responses, seed)
         learner, sets = learning(training, spec, name, search)
         with blame(dataset.source):
             if folds and predicted is None:
-                predicted = held_out_of(learner, sets, seed, folds)
+                predicted = held_out_of(learner, sets, seed, folds, each)
             fields, layout = (training.fields, training.layout) if sets[0].fields else (None, None)
             model = models.fit(
-                dataset, learner, seed, fields=fields, layout=layout, validate=validate, predicted=predicted
+                dataset, learner, seed, fields=fields, layout=layout, validate=validate, predicted=predicted, each=each
             )
             if fields and name != FIELD:
                 name, model = _settled(model, training, seed, validate, spec.folds)
@@ -128,7 +130,7 @@ def _sets(training: TrainingData, joint: bool) -> list[Training]:
 
 
 def try_all(
-    training: TrainingData, spec: SurrogateSpec, seed: int, search: Tuner | None, progress: bool
+    training: TrainingData, spec: SurrogateSpec, seed: int, search: Tuner | None, progress: bool, each: Map = map
 ) -> tuple[dict[str, Candidate], dict[str, str]]:
     """Each model cross-validated, or else why it is not, such as a missing extra."""
     tried, skipped, folds = {}, {}, spec.folds or shared_folds(training)
@@ -137,7 +139,7 @@ def try_all(
         for name in names:
             try:
                 learner, sets = learning(training, spec, name, search)
-                tried[name] = Candidate(learner, sets, held_out_of(learner, sets, seed, folds))
+                tried[name] = Candidate(learner, sets, held_out_of(learner, sets, seed, folds, each))
             except InputError as error:
                 skipped[name] = str(error)
             advance(1)

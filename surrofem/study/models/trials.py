@@ -1,6 +1,6 @@
 """Further models of the same runs, each fitted and scored on its own so that workers cannot change the result."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -12,10 +12,11 @@ from surrofem.report.findings import Findings, Trial
 from surrofem.study.file.sections import BEST, SURROGATE, TrialSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.file.tuners import tuner_of
+from surrofem.study.models.fitters import Fitters
 from surrofem.study.models.fitting import CHOSEN_INSIDE, USING_FIELDS, learning, shared_folds, train_on, try_all
 from surrofem.study.models.training_data import TrainingData
 from surrofem.surrogate.model import scored
-from surrofem.surrogate.registry import QUICK, make_learner
+from surrofem.surrogate.registry import make_learner
 from surrofem.surrogate.scoring.metrics import no_better_than_mean
 from surrofem.surrogate.scoring.ranking import Candidate, choice_held_out, ranked, standing
 from surrofem.surrogate.spec import ALL, SurrogateSpec
@@ -36,18 +37,20 @@ def fit_models(
     file: StudyFile, training: TrainingData, seed: int, workers: int | None, progress: bool, validate: bool = True
 ) -> Models:
     """The trials and the study's own surrogate, which may be one of them."""
-    with blame(file.path):
-        trials = tuple(_run_trials(file.each_trial, training, seed, workers, progress))
-    best = _best(trials)
-    if best and BEST in (file.chosen, *(figure.trial for figure in (file.paper.figures if file.paper else ()))):
-        trials = _with_choice_scored(file.each_trial, trials, best, training, seed)
-    if file.chosen is None:
-        return Models(train_on(training, file.surrogate, seed, None, validate, progress), trials, best)
-    name, trained = _trial_named(trials, best, file.chosen)
-    if trained is None:
-        note = f"The default model is the surrogate, because the trial '{name}' was skipped."
-        return Models(train_on(training, SurrogateSpec(), seed, None, validate, progress), trials, best, (note,))
-    return Models(trained, trials, best)
+    with Fitters(workers) as fitters:
+        with blame(file.path):
+            trials = _run_trials(file.each_trial, training, seed, fitters, progress)
+        best = _best(trials)
+        if best and BEST in (file.chosen, *(figure.trial for figure in (file.paper.figures if file.paper else ()))):
+            trials = _with_choice_scored(file.each_trial, trials, best, training, seed)
+        spec, notes = file.surrogate, tuple[str, ...]()
+        if file.chosen is not None:
+            name, trained = _trial_named(trials, best, file.chosen)
+            if trained is not None:
+                return Models(trained, trials, best)
+            spec = SurrogateSpec()
+            notes = (f"The default model is the surrogate, because the trial '{name}' was skipped.",)
+        return Models(train_on(training, spec, seed, None, validate, progress, fitters.map), trials, best, notes)
 
 
 def model_named(models: Models | Findings, name: str) -> tuple[str, Trained | None]:
@@ -80,33 +83,19 @@ def settled_spec(specs: Sequence[SurrogateSpec], training: TrainingData, seed: i
     trials = [
         spec.model_copy(update={"responses": (), "baseline": False}) for spec in plain if isinstance(spec, TrialSpec)
     ]
-    best = _best(list(_run_trials(trials, training, seed, 1, False)))
+    best = _best(_run_trials(trials, training, seed, Fitters(1), False))
     return next((spec.model_copy(update={"folds": None}) for spec in trials if spec.name == best), SurrogateSpec())
 
 
 def _run_trials(
-    specs: Sequence[TrialSpec], training: TrainingData, seed: int, workers: int | None, progress: bool
-) -> Iterator[Trial]:
+    specs: Sequence[TrialSpec], training: TrainingData, seed: int, fitters: Fitters, progress: bool
+) -> tuple[Trial, ...]:
     if not specs:
-        return
-    from joblib import Parallel, cpu_count, delayed, parallel_config
-
-    if workers is not None and workers < 1:
-        raise InputError(f"workers must be at least 1, not {workers}.")
+        return ()
     folds = shared_folds(training)
-    jobs = (
-        delayed(_try)(spec.model_copy(update={"folds": spec.folds or folds}), _part(training, spec), seed)
-        for spec in specs
-    )
-    slow = sum(bool(spec.tune or spec.tuner or spec.model not in QUICK) for spec in specs)  # these repay a process
-    with (
-        parallel_config("loky", inner_max_num_threads=1),
-        progress_bar("Trying models", len(specs), progress) as advance,
-    ):
-        count = max(1, min(workers or cpu_count(), slow))
-        for trial in Parallel(count, return_as="generator", batch_size=1, max_nbytes=None)(jobs):
-            advance(1)
-            yield trial
+    jobs = [(spec.model_copy(update={"folds": spec.folds or folds}), _part(training, spec)) for spec in specs]
+    with progress_bar("Trying models", len(specs), progress) as advance:
+        return tuple(fitters.map(lambda job: _try(job[0], job[1], seed), jobs, advance))
 
 
 def _part(training: TrainingData, spec: TrialSpec) -> TrainingData:
