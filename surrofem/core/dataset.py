@@ -12,7 +12,7 @@ import pandas as pd
 
 from surrofem.core.errors import InputError, blame
 from surrofem.core.factors import Factor, Space
-from surrofem.core.names import fold, known_unit, split_unit, unit_in_name
+from surrofem.core.names import fold, split_unit, unit_in_name
 from surrofem.core.reading.columns import (
     cell_error,
     find_column,
@@ -230,9 +230,6 @@ def _factors(
     factors = {}
     for column in names:
         name, factor = declared.get(column) or (column, _inferred(frame[column], units[column], source))
-        written = known_unit(frame.attrs.get("units", {}).get(column) or split_unit(column)[1])
-        if written and known_unit(factor.unit) not in ("", written):
-            raise InputError(f"{source}: {column} is in {written}, but the study has it in {factor.unit}.")
         factors[name] = factor
     with blame(source):
         space = Space(factors)

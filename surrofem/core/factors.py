@@ -10,8 +10,8 @@ import pandas as pd
 from pydantic import Field, field_validator, model_validator
 
 from surrofem.core.errors import InputError
-from surrofem.core.names import RESERVED, fold, split_unit, units_differ
-from surrofem.core.reading.columns import cell_error, find_column, numbers
+from surrofem.core.names import RESERVED, fold
+from surrofem.core.reading.columns import cell_error, checked_unit, find_column, numbers
 from surrofem.core.schema import Section
 
 
@@ -139,11 +139,7 @@ class Space(Mapping[str, Factor]):
         columns = {}
         for name, factor in self.items():
             column = table[find_column(table, name, source)]
-            unit = table.attrs.get("units", {}).get(column.name) or split_unit(str(column.name))[1]
-            if unit and unit != split_unit(name)[1] and units_differ(unit, factor.unit):
-                raise InputError(
-                    f"{source}: {name} is in {unit}, and in the study in {factor.unit}; convert the column."
-                )
+            checked_unit(table, name, factor.unit, source)
             columns[name] = (
                 _levels(factor, column, source) if factor.categorical else _values(factor, column, source, bounded)
             )

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from surrofem.core.errors import InputError, suggest
-from surrofem.core.names import fold, split_unit, words
+from surrofem.core.names import fold, known_unit, split_unit, units_differ, words
 from surrofem.core.reading import cells
 from surrofem.core.reading.heading import LETTERED
 
@@ -60,6 +60,20 @@ def find_column(table: pd.DataFrame, name: str, source: str = "the table") -> st
     if lettered := LETTERED.match(name):
         return find_column(table, name[lettered.end() :], source)
     raise InputError(f"{source} has no column '{name}'; {suggest(name, map(str, table.columns))}")
+
+
+def checked_unit(table: pd.DataFrame, name: str, declared: str, source: str, strict: bool = False) -> str:
+    """The unit that the table gives for `name`, which must not differ from the study's.
+
+    Brackets may hold other things than units, so an unknown one passes unless the check is `strict`.
+    """
+    column = find_column(table, name, source)
+    unit = table.attrs.get("units", {}).get(column) or split_unit(str(column))[1]
+    if unit and declared and unit != split_unit(name)[1]:
+        unknown = not (known_unit(unit) and known_unit(declared))
+        if units_differ(unit, declared) or (strict and unknown and fold(unit) != fold(declared)):
+            raise InputError(f"{source}: {name} is in {unit}, and in the study in {declared}; convert the column.")
+    return unit
 
 
 def _unspaced(name: object) -> str:

@@ -8,9 +8,9 @@ import pandas as pd
 
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
-from surrofem.core.names import fold, split_unit
+from surrofem.core.names import fold
 from surrofem.core.protocols import Outcome
-from surrofem.core.reading.columns import find_column, is_numeric, numbers
+from surrofem.core.reading.columns import checked_unit, find_column, is_numeric, numbers
 from surrofem.core.tables import given_table
 from surrofem.core.wording import count, some
 from surrofem.study.file.study_file import StudyFile
@@ -58,15 +58,13 @@ class Measurements:
         found = {}
         for name in names:
             try:
-                found[name] = column = find_column(self._table, name, self.source)
+                found[name] = find_column(self._table, name, self.source)
             except InputError as error:
                 if "has no column" not in str(error):
                     raise
                 continue
-            unit = self._table.attrs.get("units", {}).get(column) or split_unit(str(column))[1]
-            if unit and (own := self.units.get(name)) and fold(unit) != fold(own):
-                raise InputError(f"{self.source}: {name} is in {unit}, and in the study in {own}; convert the column.")
-            self.units[name] = unit or self.units.get(name, "")
+            declared = self.units.get(name, "")
+            self.units[name] = checked_unit(self._table, name, declared, self.source, strict=True) or declared
         return found
 
     def match(self, tested: Sequence[tuple[int, Outcome]], factors: Iterable[str]) -> None:
