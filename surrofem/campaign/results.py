@@ -1,9 +1,8 @@
 """A stored plan with its stored runs, read a block at a time so that memory does not grow with the plan."""
 
-import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,10 @@ import pandas as pd
 from surrofem.campaign.keys import run_keys
 from surrofem.campaign.runs import ABSENT, OK, STATUSES, StoredRuns
 from surrofem.campaign.store import BLOCK, Store, open_campaign
+from surrofem.core.dataset import declared_space
 from surrofem.core.errors import InputError
-from surrofem.core.factors import Factor, Space
+from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
-from surrofem.core.names import fold
 from surrofem.core.protocols import Outcome
 
 FIELD_BYTES = 2**26  # of fields in memory at once
@@ -39,7 +38,7 @@ class Results:
 
     @cached_property
     def space(self) -> Space:
-        return _space(self.manifest)
+        return declared_space(self.manifest)
 
     @cached_property
     def field_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -109,22 +108,3 @@ class Results:
             changed.append(rows[differs])
         rows = np.concatenate(changed) + 1
         return {"compared": len(compared), "differ": len(rows), "first_rows": rows[:20], "largest_change": largest}
-
-
-def declared_beside(
-    path: Path, table: pd.DataFrame, factors: Sequence[str] | None
-) -> tuple[Space | None, dict[str, str]]:
-    """The factors and the responses' units of the latest campaign in the file's folder that could have written it."""
-    for file in sorted(Store(path.parent).manifests.glob("[0-9]*.json"), reverse=True):
-        try:
-            manifest = json.loads(file.read_bytes())
-            (space := _space(manifest)).select(table)
-        except (OSError, ValueError, KeyError):
-            continue
-        if set(table.columns[: len(space)]) == set(space) and set(map(fold, factors or ())) <= set(map(fold, space)):
-            return space, {name: unit for name, unit in manifest.get("units", {}).items() if unit}
-    return None, {}
-
-
-def _space(manifest: dict[str, Any]) -> Space:
-    return Space({name: Factor(**keys) for name, keys in manifest["factors"].items()})

@@ -23,9 +23,8 @@ from surrofem.campaign.lock import Lock
 from surrofem.campaign.runs import StoredRuns
 from surrofem.core.errors import InputError
 from surrofem.core.fields import FieldLayout
-from surrofem.core.files import PARTIAL, atomic, blame_unreadable, check_folder, read_arrays
+from surrofem.core.files import MANIFESTS, PARTIAL, STORE, atomic, blame_unreadable, check_folder, read_arrays
 
-STORE = "surrofem-store"
 BLOCK = 2**16  # rows of a plan in memory at once
 
 log = logging.getLogger("surrofem")
@@ -36,7 +35,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._root = folder, folder / STORE
-        self.manifests = self._root / "campaigns"
+        self.manifests = folder / MANIFESTS
         self.lock = Lock(self._root)
 
     @contextmanager

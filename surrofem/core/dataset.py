@@ -1,17 +1,19 @@
 """A table of runs with the role of each column settled: what every analysis and model starts from."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from surrofem.core.errors import InputError, blame
 from surrofem.core.factors import Factor, Space
+from surrofem.core.files import MANIFESTS
 from surrofem.core.names import fold, split_unit, unit_in_name
 from surrofem.core.reading.columns import (
     cell_error,
@@ -27,7 +29,6 @@ from surrofem.core.reading.roles import bookkeeping, find_factors
 from surrofem.core.tables import read_table
 
 MOST_LEVELS = 100  # of a category that no study declares
-DECLARED = "surrofem.campaign.results:declared_beside"  # finds the factors and units on record for a table's file
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def load_dataset(
     else:
         source, frame = str(table), read_table(table, sheet)
         if space is None and "status" in frame:
-            space, units = resolve_name(DECLARED)(Path(table), frame, factors)
+            space, units = _declared_beside(Path(table), frame, factors)
     if frame.empty:
         raise InputError(f"{source} has no rows of data.")
     notes = list(frame.attrs.get("notes", ()))
@@ -103,6 +104,26 @@ def load_dataset(
         data = _stacked(data, repeats, notes)
     units = {name: units[columns[0]] for name, columns in repeats.items()}
     return Dataset(data, space, units, block, source, tuple(notes))
+
+
+def declared_space(manifest: dict[str, Any]) -> Space:
+    """The factors of a campaign's manifest."""
+    return Space({name: Factor(**keys) for name, keys in manifest["factors"].items()})
+
+
+def _declared_beside(
+    path: Path, table: pd.DataFrame, factors: Sequence[str] | None
+) -> tuple[Space | None, dict[str, str]]:
+    """The factors and the responses' units of the latest campaign in the file's folder that could have written it."""
+    for file in sorted((path.parent / MANIFESTS).glob("[0-9]*.json"), reverse=True):
+        try:
+            manifest = json.loads(file.read_bytes())
+            (space := declared_space(manifest)).select(table)
+        except (OSError, ValueError, KeyError):
+            continue
+        if set(table.columns[: len(space)]) == set(space) and set(map(fold, factors or ())) <= set(map(fold, space)):
+            return space, {name: unit for name, unit in manifest.get("units", {}).items() if unit}
+    return None, {}
 
 
 def _response_columns(frame: pd.DataFrame, name: str, source: str) -> tuple[str, list[str]]:

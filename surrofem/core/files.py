@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MOST_EXPANSION, FREE_BYTES = 100, 2**26  # a zip may unpack to so many times its size, and so many bytes more
 PARTIAL = ".surrofem-partial-"
+STORE = "surrofem-store"  # in an output folder
+MANIFESTS = f"{STORE}/campaigns"
 LEDGER = ".surrofem-written.json"
 """Each output folder's record of the digests of the files that we wrote there."""
 
