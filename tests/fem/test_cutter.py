@@ -7,8 +7,8 @@ import pytest
 from surrofem.core.errors import InputError
 from surrofem.core.schema import parse
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.spec.cut_loads import mill_at
 from surrofem.fem.spec.fixture import FixtureSpec
+from surrofem.fem.spec.loading import mill_at
 from surrofem.fem.spec.milling import cutter_loads
 from tests.fem.studies import block, responses, simulator
 

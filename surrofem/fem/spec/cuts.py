@@ -74,7 +74,7 @@ class CutSpec(Section):
     @classmethod
     def _read_forces(cls, forces: Any, info: ValidationInfo) -> Any:
         if isinstance(forces, str):
-            from surrofem.fem.spec.force_table import read_forces
+            from surrofem.fem.spec.tables import read_forces
 
             return read_forces(Path((info.context or {}).get("folder") or ".", forces), solid=SOLID.get())
         return forces
@@ -83,7 +83,7 @@ class CutSpec(Section):
     @classmethod
     def _read_path(cls, path: Any, info: ValidationInfo) -> Any:
         if isinstance(path, str):
-            from surrofem.fem.spec.force_table import read_points
+            from surrofem.fem.spec.tables import read_points
 
             return read_points(Path((info.context or {}).get("folder") or ".", path), solid=SOLID.get())
         return path

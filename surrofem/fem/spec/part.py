@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from surrofem.core.errors import InputError
+from surrofem.core.expression import Values
 from surrofem.core.schema import Number, Section
-from surrofem.fem.spec.numbers import Pair
-from surrofem.fem.spec.residual import ResidualSpec
+from surrofem.fem.spec.numbers import Pair, columns, value_or
 
 MAX_POINTS = 10_000  # of the outline and the holes together
 MAX_HOLES = 500
+Profile = Annotated[tuple[Number, ...], Field(min_length=2, max_length=2000)]
 
 
 def _point(value: Any) -> Any:
@@ -52,6 +54,40 @@ class HoleSpec(Section):
 
 class PocketSpec(HoleSpec):
     floor: Number  # its z; the pocket is open at the top
+
+
+class ResidualSpec(Section):
+    """The stock's residual stress in MPa, linear between the heights `z`. The part's z = 0 lies at the height `offset`."""
+
+    z: Profile
+    xx: Profile
+    yy: Profile | None = None
+    offset: Number | None = None
+    file: str | None = Field(default=None, exclude=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _from_a_table(cls, data: Any, handler: Any, info: ValidationInfo) -> Any:
+        data = {"file": data} if isinstance(data, str) else data
+        if isinstance(data, dict) and isinstance(data.get("file"), str):
+            if data.keys() & {"z", "xx", "yy"}:
+                raise InputError("give either a file, or z and the stresses.")
+            from surrofem.fem.spec.tables import read_stresses
+
+            data = data | read_stresses(Path((info.context or {}).get("folder") or ".", data["file"]))
+        return handler(data)
+
+    @model_validator(mode="after")
+    def _one_each(self) -> Self:
+        if {len(self.xx), len(self.yy or self.z)} != {len(self.z)}:
+            raise InputError(f"give one stress for each of the {len(self.z)} heights.")
+        return self
+
+    def profiles(self, values: Values, count: int) -> np.ndarray:
+        """The heights in the part's own z, xx and yy: (layouts, 3, heights)."""
+        rows = [[value_or(one, values) for one in row] for row in (self.z, self.xx, self.yy or [None] * len(self.z))]
+        rows[0] = [height - value_or(self.offset, values) for height in rows[0]]
+        return np.stack([columns(row, count) for row in rows], axis=1)
 
 
 class PartSpec(Section):

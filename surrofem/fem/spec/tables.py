@@ -1,4 +1,4 @@
-"""A cut's tables: its loads for each step, such as a dynamometer's, and the points of its path."""
+"""The tables that a fixture study names: a cut's loads or path, and the stock's residual stress."""
 
 import re
 from pathlib import Path
@@ -8,8 +8,9 @@ from surrofem.core.reading.columns import numbers, row_name
 from surrofem.core.tables import read_table
 
 _FORCE, _LENGTH = {"": 1.0, "n": 1.0, "kn": 1e3}, {"": 1.0, "mm": 1.0, "m": 1e3, "in": 25.4, "inch": 25.4}
-# Each quantity's names, and the sizes of its units.
+_Wanted = dict[str, tuple[str, dict[str, float]]]  # each quantity's names, and the sizes of its units
 _LOADS = {f"F{axis}": (f"(f|force)[ _]?{axis}", _FORCE) for axis in "xyz"}
+_STRESSES = {axis * 2: (f"(s|sigma|stress)?[ _]?{axis}{axis}?", {"": 1.0, "mpa": 1.0, "nmm": 1.0}) for axis in "xy"}
 _TORQUE = {"torque": (r"torque|moment|m[ _]?z", {"nmm": 1.0, "nm": 1e3})}
 
 
@@ -24,8 +25,17 @@ def read_points(path: Path, solid: bool) -> list[list[float]]:
     return _rows(path, {axis: (axis, _LENGTH) for axis in "xyz"[: 2 + solid]}, "z", "'x (mm)' or 'x (in)'")
 
 
-def _rows(path: Path, wanted: dict[str, tuple[str, dict[str, float]]], optional: str, units: str) -> list[list[float]]:
-    table, columns = read_table(path), []
+def read_stresses(path: Path) -> dict[str, list[float]]:
+    """The heights z in mm, and the stresses xx and, if there is such a column, yy in MPa."""
+    return _columns(path, {"z": ("z|height", _LENGTH)} | _STRESSES, "yy", "'z (mm)' or 'xx (MPa)'")
+
+
+def _rows(path: Path, wanted: _Wanted, optional: str, units: str) -> list[list[float]]:
+    return [list(row) for row in zip(*_columns(path, wanted, optional, units).values(), strict=True)]
+
+
+def _columns(path: Path, wanted: _Wanted, optional: str, units: str) -> dict[str, list[float]]:
+    table, columns = read_table(path), {}
     for quantity, (pattern, scales) in wanted.items():
         found = [match for name in table if (match := re.fullmatch(f"(?:{pattern})(?P<unit>[^a-z].*)?", name, re.I))]
         if len(found) > 1 or not (found or quantity == optional):
@@ -37,5 +47,5 @@ def _rows(path: Path, wanted: dict[str, tuple[str, dict[str, float]]], optional:
                 raise InputError(f"{path}: name the unit of {name}, as in {units}.")
             if table[name].isna().any():
                 raise InputError(f"{path}, {row_name(table.index, int(table[name].isna().argmax()))}: {name} is empty.")
-            columns.append((scales[unit] * numbers(table[name], str(path))).tolist())
-    return [list(row) for row in zip(*columns, strict=True)]
+            columns[quantity] = (scales[unit] * numbers(table[name], str(path))).tolist()
+    return columns
