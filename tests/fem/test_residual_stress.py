@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from surrofem.core.errors import InputError
+from surrofem.core.factors import Factor, Space
+from surrofem.study.file.simulators import make_simulator, parse_simulator
 from tests.fem.studies import responses, simulator
 
 MODULUS = 70_000
@@ -138,3 +140,19 @@ def test_scatter_and_least_clamping_take_the_stress_as_fixed():
     assert chances == [0, 1]
     fixture = simulator(study)
     assert fixture.assess(fixture.solve({}), estimate_error=False).clamping.forces is not None
+
+
+@pytest.mark.parametrize(
+    ("stress", "said"),
+    [
+        (PROFILE, ""),
+        ({"z": [20, 10, 10, 0], "xx": [30, -60, 60, -30]}, ""),
+        (PROFILE | {"xx": [-30, 30, 10, 30, -30]}, "xx is not in balance over its heights: of its peak of 30 MPa, 10 "),
+        (PROFILE | {"yy": [-20, -10, 0, 10, 20]}, "20 MPa, 0 is uniform and 20 is bending"),
+        ({"z": [20, 0], "xx": ["s", "s"]}, "8 MPa, 8 is uniform and 0 is bending"),
+    ],
+)
+def test_a_profile_that_is_not_in_balance_gets_a_note(tmp_path, stress, said):
+    space = Space({"s": Factor(levels=(0, 8))})
+    notes = make_simulator(parse_simulator(bar(stress), space, tmp_path), tmp_path, space, {}, {"s"}).notes
+    assert [said in note for note in notes] == [True] * bool(said)

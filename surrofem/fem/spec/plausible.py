@@ -7,6 +7,7 @@ import numpy as np
 from surrofem.core.errors import InputError
 from surrofem.core.expression import Values
 from surrofem.core.factors import Space
+from surrofem.core.wording import number, without_round_off
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.loading import loading_at
 from surrofem.fem.spec.numbers import names_in
@@ -14,6 +15,7 @@ from surrofem.fem.spec.rules import loading_rules
 from surrofem.fem.spec.strain import nominal_strain, overstrained, strain_message
 
 TRIED = 512  # points, half of them at corners of the bounds
+UNBALANCED = 0.05  # of a residual stress's peak, which a measured profile's scatter stays within
 LEAST_EXTENT = 1.0  # mm
 
 
@@ -42,6 +44,28 @@ def check_used(spec: FixtureSpec, space: Space, elsewhere: set[str]) -> None:
     for name in space.numeric:
         if name not in used:
             logging.getLogger("surrofem").warning("The fixture never uses the factor %s, so it changes nothing.", name)
+
+
+def balance_notes(spec: FixtureSpec, space: Space) -> list[str]:
+    """A free stock's stress has no resultant force or moment. It is no error, since a profile may cover only a part."""
+    if (stress := spec.part.residual_stress) is None:
+        return []
+    notes = []
+    with np.errstate(all="ignore"):
+        z, *stresses = stress.profiles(spanning_points(space), TRIED).transpose(1, 0, 2)
+        u = 2 * (z - z[:, :1]) / (z[:, -1:] - z[:, :1]) - 1
+        for name, s in zip(("xx", "yy"), stresses, strict=True):
+            mean = np.trapezoid(s, u) / 2
+            moment = np.trapezoid(s * u, u) - (np.diff(s) * np.diff(u) ** 2).sum(axis=1) / 6  # exact for linear pieces
+            linear, peak = np.abs([mean, 1.5 * moment]), np.abs(s).max(axis=1)
+            if (shares := np.nan_to_num(linear.sum(axis=0) / peak))[at := shares.argmax()] > UNBALANCED:
+                average, bending = (number(one, 3) for one in without_round_off(linear[:, at], peak[at]))
+                notes.append(
+                    f"The residual stress {name} is not in balance over its heights: of its peak of "
+                    f"{number(peak[at], 3)} MPa, {average} is uniform and {bending} is bending, which would move the "
+                    "stock before any cut. Check it, unless it covers only a part of the stock."
+                )
+    return notes
 
 
 def _bounds_of(names: set[str]) -> str:

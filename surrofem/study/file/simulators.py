@@ -56,10 +56,12 @@ def make_simulator(
     """`folder` holds the study file, and `in_goal` are the names that its objective and constraints use."""
     if isinstance(spec, FixtureSpec):
         from surrofem.fem.defaults import settled_simulator
-        from surrofem.fem.spec.plausible import check_used
+        from surrofem.fem.spec.plausible import balance_notes, check_used
 
         check_used(spec, space, in_goal)
-        return settled_simulator(spec, space)
+        simulator = settled_simulator(spec, space)
+        simulator.notes = (*balance_notes(spec, space), *simulator.notes)
+        return simulator
     from surrofem.campaign.external.simulator import ExternalSimulator
     from surrofem.campaign.folders import FolderSimulator
 
