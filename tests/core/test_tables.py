@@ -59,6 +59,19 @@ def test_as_people_save_it(tmp_path, text):
     assert read_table(saved(tmp_path, text)).to_dict("list") == VALUES
 
 
+@pytest.mark.parametrize("unit", ["mm", "Ohm", "mm^2", "N m", "dyn/cm", "1/s", "-"])
+@pytest.mark.parametrize("row", [",,{}", "-,,{}"])
+def test_a_row_of_units_may_have_only_one(tmp_path, row, unit):
+    table = read_table(saved(tmp_path, CLEAN.replace("y\n", f"y\n{row.format(unit)}\n")))
+    assert table.to_dict("list") == VALUES
+    assert table.attrs["units"].get("y", "-") == unit
+
+
+@pytest.mark.parametrize("cell", ["3.O", "#DIV/0!", "Day 1", "<5"])
+def test_a_lone_cell_that_is_no_unit_stays_a_value(tmp_path, cell):
+    assert read_table(saved(tmp_path, CLEAN.replace("y\n", f"y\n,,{cell}\n")))["y"].iloc[0] == cell
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
 def test_units_and_line_numbers(tmp_path, encoding):
     table = read_table(saved(tmp_path, 'Title\nt,note,y\n°C,,mm\n1,"two\nlines",2\n\n3,,n/a\n', encoding))

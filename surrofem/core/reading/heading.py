@@ -20,6 +20,7 @@ MOST_COLUMNS = 2000
 _SUMMARY = re.compile(rf"(?:(?P<sure>{STATISTIC})|min(imum)?|max(imum)?|range|count|n|variance)\.?( ?\(.*\))?:?")
 _MINITAB = re.compile(r"C\d+(-[TD])?")
 _DESIGN_EXPERT = re.compile(r"(Factor|Component|Response) \d+")
+_UNIT_LIKE = re.compile(r"(1/)?[^\s\d#<>~+.,-]\S*( [^\s\d]\S{0,2})*")  # no mistyped number, and no label as Day 1
 LETTERED = re.compile(r"([A-Za-z]|R\d+): ?(?=\S)")  # as Design-Expert writes a name: A:speed
 
 Row = tuple[int, list[str]]  # its number in the file, and its cells without spaces around them
@@ -87,7 +88,9 @@ def find_heading(head: Iterable[Row], source: str, word: str) -> Heading:
         if number[at + 1].any() and not (only_ones and units > 1):
             return heading
         by_place = (heading.factors and over_numbers) or (over_numbers > 1 and not re.search(r"\d", said[0]))
-        if by_place or (units and (over_numbers or units == len(said))):
+        alone = len(header) > 1 and over_numbers == worded[at + 1].sum() == 1 and _UNIT_LIKE.fullmatch(said[0])
+        dashes = len(header) > 1 and set("".join(below)) == {"-"}
+        if by_place or alone or dashes or (units and (over_numbers or units == len(said))):
             heading.units = [_unit(cell) for cell in below[: len(header)]]
             heading.last = rows[at + 1][0]
     return heading
