@@ -56,6 +56,19 @@ def blame_unreadable(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def readable(path: Path, most_bytes: int) -> Iterator[None]:
+    """Refuse a file that is missing, too large or unreadable in the block. The caller's `blame` names it."""
+    try:
+        if not path.is_file():
+            raise InputError(f"there is no such file in {path.parent}.")
+        if path.stat().st_size > most_bytes:
+            raise InputError(f"it is larger than the limit of {most_bytes // 10**6} MB.")
+        yield
+    except OSError as error:
+        raise InputError(f"it cannot be read: {error.strerror}.") from None
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A scratch path that replaces `path` once the block ends, whole or not at all."""
     scratch = path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}{path.suffix}")

@@ -1,5 +1,6 @@
 """Parts from STEP files, drawn here with gmsh, against closed forms and the same part given as an outline."""
 
+import os
 import pickle
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import surrofem
 from surrofem.core.errors import InputError
 from surrofem.fem.mesh.free_mesh import gmsh_model
+from surrofem.fem.mesh.step_file import read_step
 
 gmsh = pytest.importorskip("gmsh")
 
@@ -162,3 +164,13 @@ def test_files_without_a_solid_are_named(save, load):
     path.write_bytes(path.read_bytes()[:1500])
     with pytest.raises(InputError, match="ends too soon"):
         load()
+
+
+def test_what_opencascade_says_of_a_flaw_stays_off_stdout(save, capfd):
+    path = save(rib)
+    path.write_text(path.read_text().replace("DATA;", "DATA;\n#90001 = AXIS1_PLACEMENT('',#90002,#90003);"))
+    capfd.readouterr()
+    assert read_step(path, None).volume == pytest.approx(VOLUME)
+    os.write(1, b"ours")
+    said = capfd.readouterr()
+    assert said.out == "ours" and "Unresolved Reference" in said.err

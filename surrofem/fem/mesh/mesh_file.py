@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from surrofem.core.errors import InputError, blame
 from surrofem.core.expression import Expression
+from surrofem.core.files import readable
 from surrofem.fem.mesh.cells import MAX_CELLS, Cells, check_count, quartered
 from surrofem.fem.mesh.deck_file import MAX_BYTES, read_deck
 from surrofem.fem.mesh.elements import ELEMENTS
@@ -94,14 +95,8 @@ def _read(path: Path) -> tuple[np.ndarray, Blocks]:
     reader = {".msh": _read_gmsh, ".inp": read_deck}.get(path.suffix.lower())
     if reader is None:
         raise InputError("a mesh must be a gmsh file (.msh), or an Abaqus or CalculiX deck (.inp).")
-    try:
-        if not path.is_file():
-            raise InputError(f"there is no such file in {path.parent}.")
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    with readable(path, MAX_BYTES):
         return reader(path)
-    except OSError as error:
-        raise InputError(f"it cannot be read: {error.strerror}.") from None
 
 
 def _read_gmsh(path: Path) -> tuple[np.ndarray, Blocks]:

@@ -1,9 +1,10 @@
 """A part from CAD: reading a STEP file, and meshing one of its bodies, alone or within its stock."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 import surrofem
 from surrofem.core.cache import cached_file, digest
 from surrofem.core.errors import InputError
+from surrofem.core.files import readable
 from surrofem.fem.mesh.cells import least_unknowns, most_unknowns, too_large
 from surrofem.fem.mesh.elements import ELEMENTS
 from surrofem.fem.mesh.free_mesh import gmsh_model
@@ -69,14 +71,8 @@ class StepFile:
 
 def read_step(path: Path, body: int | None) -> StepFile:
     """`body` counts from 1, and is needed only if there are several."""
-    try:
-        if not path.is_file():
-            raise InputError(f"there is no such file in {path.parent}.")
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    with readable(path, MAX_BYTES):
         content = path.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
-    except OSError as error:
-        raise InputError(f"it cannot be read: {error.strerror}.") from None
     if b"ISO-10303-21" not in content[:1000]:
         raise InputError("it is no STEP file; export the part as STEP, or name a mesh under simulator.mesh.file.")
     if b"END-ISO-10303-21" not in content:
@@ -135,7 +131,8 @@ def step_mesh(geometry: Geometry) -> Mesh:
 @contextmanager
 def _imported(content: bytes, options: dict[str, float]) -> Iterator[tuple[Any, list[tuple[int, int]]]]:
     """A gmsh model with the file's shapes, in mm, and its bodies."""
-    with gmsh_model(_OPTIONS | options, "a part from a STEP file") as model, tempfile.TemporaryDirectory() as folder:
+    purpose = "a part from a STEP file"
+    with gmsh_model(_OPTIONS | options, purpose) as model, _off_stdout(), tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "part.step").write_bytes(content)
         try:
             model.occ.importShapes(str(path))
@@ -144,6 +141,17 @@ def _imported(content: bytes, options: dict[str, float]) -> Iterator[tuple[Any, 
                 "it is damaged, or holds no shape; export it again as STEP AP203, AP214 or AP242."
             ) from None
         yield model, model.occ.getEntities(3)
+
+
+@contextmanager
+def _off_stdout() -> Iterator[None]:
+    """Send to stderr what OpenCASCADE prints of a file's flaws. No option of gmsh reaches it."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # a process may have neither stream
+            stack.callback(os.close, kept := os.dup(1))
+            stack.callback(os.dup2, kept, 1)
+            os.dup2(2, 1)
+        yield
 
 
 def _box(occ: Any, entity: tuple[int, int]) -> np.ndarray:
