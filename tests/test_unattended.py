@@ -32,6 +32,28 @@ def test_meshing_leaves_signals_as_they_were(options):
     assert (done.returncode, done.stdout.strip()) == (0, f"['stop'] {options}"), done.stderr
 
 
+STOPPED_IN_A_CALLBACK = """
+import ctypes, signal, sys, time
+from surrofem.cli import app, main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+@app.command()
+def work():
+    ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(signal.{stop}) or time.sleep(60))()
+    {then}
+main()
+"""
+
+
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize(
+    "then", ["raise RuntimeError('no compiled object yet')", "for _ in range(600): time.sleep(0.1)"]
+)
+def test_a_stop_that_a_compiler_swallows_still_ends_cleanly(stop, then):
+    script = STOPPED_IN_A_CALLBACK.format(stop=stop, then=then)
+    done = subprocess.run([sys.executable, "-c", script, "work"], capture_output=True, text=True)
+    assert done.returncode == 130 and done.stderr.strip().startswith("Stopped.") and "Traceback" not in done.stderr
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     """Files stand in the place of every cache folder, which stops root too."""
     package = shutil.copytree(

@@ -10,6 +10,7 @@ import sys
 import typer
 
 from surrofem.cli import analysis, calibration, campaigns, equations, explain, models, plans, risk, studies
+from surrofem.cli.stopping import INTERRUPTED, stoppable
 from surrofem.core.errors import SurrofemError
 
 app = typer.Typer(
@@ -39,15 +40,15 @@ def main() -> None:
     log.handlers, log.level, log.propagate = [logging.StreamHandler()], logging.INFO, False
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # the default one holds on to hundreds of megabytes
     gc.set_threshold(20_000)  # importing and compiling make millions of objects, and next to no garbage
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's stop is as clean as Ctrl-C
     try:
-        app(prog_name="surrofem")
+        with stoppable():
+            app(prog_name="surrofem")
     except SurrofemError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_code)
     except MemoryError:
         sys.exit("Error: there is not enough memory; ask for fewer runs, a coarser mesh or a smaller model.")
     except SystemExit as stop:
-        if stop.code == 130:
+        if stop.code == INTERRUPTED:
             print("Stopped. Finished runs are stored; the same command, without --fresh, goes on.", file=sys.stderr)
         raise
