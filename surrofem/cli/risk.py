@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from surrofem.cli.options import Folder, Fresh, Json, Scheduler, Seed, StudyName, Workers, assignments
+from surrofem.cli.options import Folder, Json, Solving, StudyName, assignments, solves
 from surrofem.cli.printing import show
 from surrofem.core.wording import percent
 from surrofem.report.terminal import merged, wrapped
@@ -16,15 +16,14 @@ if TYPE_CHECKING:
 _MOST_LINES = 6
 
 
+@solves
 def risk(
     study: StudyName,
     values: Annotated[list[str] | None, Argument(metavar="[NAME=VALUE]...", help="One for each factor.")] = None,
     budget: Annotated[int | None, Option(min=1, metavar="RUNS", help="The most solver runs.")] = None,
     output: Folder = None,
-    fresh: Fresh = False,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    seed: Seed = 0,
+    *,
+    solving: Solving,
     as_json: Json = False,
 ) -> None:
     """Estimate the chance that scatter about a point breaks subject_to."""
@@ -32,9 +31,7 @@ def risk(
 
     opened = load(study)
     point, folder = assignments(values or [], "factor"), output or opened.default_folder
-    found = opened.risk(
-        point, folder, budget=budget, fresh=fresh, workers=workers, scheduler=scheduler, seed=seed, progress=True
-    )
+    found = opened.risk(point, folder, budget=budget, **solving)
     show(found.summary(), wrapped(_lines(found)), as_json, found.reuse)
 
 

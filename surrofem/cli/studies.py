@@ -2,11 +2,11 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from surrofem.cli.options import Folder, Force, Fresh, Json, Scheduler, Seed, StudyName, Workers, assignments
+from surrofem.cli.options import Folder, Force, Json, Solving, StudyName, assignments, solves
 from surrofem.cli.printing import run_counts, show
 from surrofem.core.errors import InputError
 from surrofem.core.files import check_replaceable
@@ -17,13 +17,12 @@ if TYPE_CHECKING:
     from surrofem.study.study import Study
 
 
+@solves
 def run(
     study: StudyName,
     output: Folder = None,
-    fresh: Fresh = False,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    seed: Seed = 0,
+    *,
+    solving: Solving,
     as_json: Json = False,
     force: Force = False,
 ) -> None:
@@ -32,12 +31,11 @@ def run(
 
     opened = load(study)
     folder = output or opened.default_folder
-    findings = opened.run(
-        folder, fresh=fresh, workers=workers, scheduler=scheduler, seed=seed, force=force, progress=True
-    )
+    findings = opened.run(folder, force=force, **solving)
     _show_study(findings, folder, as_json)
 
 
+@solves
 def optimize(
     study: StudyName,
     budget: Annotated[int | None, Option(min=1, metavar="RUNS", help="The most solver runs, of every kind.")] = None,
@@ -46,10 +44,8 @@ def optimize(
     ] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Search this model; the solver confirms.")] = None,
     output: Folder = None,
-    fresh: Fresh = False,
-    workers: Workers = None,
-    scheduler: Scheduler = None,
-    seed: Seed = 0,
+    *,
+    solving: Solving,
     as_json: Json = False,
     force: Force = False,
 ) -> None:
@@ -59,8 +55,7 @@ def optimize(
     opened = load(study)
     opened.goal(budget=budget, method=method)  # a mistake leaves no folder behind
     folder = output or Path(f"{opened.name}-optimum")
-    solving: dict[str, Any] = {"fresh": fresh, "workers": workers, "scheduler": scheduler, "progress": True}
-    findings = opened.optimize(folder, model=model, budget=budget, method=method, seed=seed, force=force, **solving)
+    findings = opened.optimize(folder, model=model, budget=budget, method=method, force=force, **solving)
     _show_study(findings, folder, as_json)
 
 
