@@ -4,7 +4,6 @@ import gc
 import io
 import logging
 import os
-import signal
 import sys
 
 import typer

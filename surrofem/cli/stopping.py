@@ -20,6 +20,7 @@ def stoppable() -> Iterator[None]:
     then drops it, so it is raised again, and the library that lost its callback may fail in its own words.
     """
     stopped, report = False, sys.unraisablehook
+    again: threading.Timer | None = None
 
     def stop(*_: object) -> None:
         nonlocal stopped
@@ -34,7 +35,6 @@ def stoppable() -> Iterator[None]:
             again = threading.Timer(_AGAIN_S, _thread.interrupt_main, [signal.SIGTERM])
             again.start()
 
-    again: threading.Timer | None = None
     signal.signal(signal.SIGTERM, stop)
     if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as a shell leaves it for a background job
         signal.signal(signal.SIGINT, stop)

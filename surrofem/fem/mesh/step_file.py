@@ -145,7 +145,7 @@ def _imported(content: bytes, options: dict[str, float]) -> Iterator[tuple[Any, 
 
 @contextmanager
 def _off_stdout() -> Iterator[None]:
-    """Send to stderr what OpenCASCADE prints of a file's flaws. No option of gmsh reaches it."""
+    """Send to stderr what OpenCASCADE prints of a file's flaws. Before gmsh 5, no option silences it."""
     with ExitStack() as stack:
         with suppress(OSError):  # a process may have neither stream
             stack.callback(os.close, kept := os.dup(1))

@@ -57,7 +57,7 @@ class PocketSpec(HoleSpec):
 
 
 class ResidualSpec(Section):
-    """The stock's residual stress in MPa, linear between the heights `z`. The part's z = 0 lies at the height `offset`."""
+    """The stock's residual stress in MPa, linear between the heights `z`. The part's z = 0 lies at `offset`."""
 
     z: Profile
     xx: Profile

@@ -44,7 +44,8 @@ def _columns(path: Path, wanted: _Wanted, optional: str, units: str) -> dict[str
             name = match.string
             unit = re.sub("[^a-z]", "", (match["unit"] or table.attrs.get("units", {}).get(name, "")).casefold())
             if unit not in scales:
-                raise InputError(f"{path}: name the unit of {name}, as in {units}.")
+                convert = "convert the values and " * bool(unit)
+                raise InputError(f"{path}: {convert}name the unit of {name}, as in {units}.")
             if table[name].isna().any():
                 raise InputError(f"{path}, {row_name(table.index, int(table[name].isna().argmax()))}: {name} is empty.")
             columns[quantity] = (scales[unit] * numbers(table[name], str(path))).tolist()
