@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from surrofem.core.wording import count, number
+from surrofem.core.wording import count, number, without_round_off
 from surrofem.report.findings import Findings
 from surrofem.report.fixture.terminal import short_verdict
 from surrofem.report.terminal import flowed, indented, measure
@@ -59,7 +59,9 @@ def _quality(findings: Findings) -> Iterator[str]:
     yield f"The surrogate beats the mean for {good} of {count(len(scores), 'response')}."
     if len(scores) > _MOST_ROWS:
         test, scores = f"{test}; the worst {_MOST_ROWS}", scores.sort_values("r2").head(_MOST_ROWS)
-    table = scores.reindex(columns=list(_COLUMNS)).dropna(axis=1, how="all").rename(columns=_COLUMNS)
+    table = scores.reindex(columns=list(_COLUMNS))
+    table["noise_sd"] = without_round_off(table["noise_sd"], table["mean_only_rmse"])
+    table = table.dropna(axis=1, how="all").rename(columns=_COLUMNS)
     yield f"{test}:"
     yield indented(table.map(number, na_action="ignore"))
 
