@@ -10,7 +10,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from surrofem.core.factors import Factor, Space
 from surrofem.surrogate.bayes.evidence import Conditioned, LogPosterior, PooledRuns
 from surrofem.surrogate.bayes.inference import draw, find_mode
-from surrofem.surrogate.bayes.kernel import MATERN, Kernel
+from surrofem.surrogate.bayes.kernel import MATERN, Expansion, Features, Kernel
 from surrofem.surrogate.bayes.prior import FULL, Prior
 from surrofem.surrogate.learner import Training
 from surrofem.surrogate.registry import make_learner
@@ -38,6 +38,13 @@ def test_the_gradient_matches_finite_differences(rng):
 def test_the_diagonal_is_that_of_the_matrix(rng):
     kernel, x = Kernel(PRIOR.parameters(coordinates(rng, 3))), rng.normal(size=(9, 4))
     assert kernel.diagonal(x) == pytest.approx(np.einsum("bii->bi", kernel(x, x.copy())))
+
+
+def test_the_expansion_is_the_weighted_sum_of_the_covariances(rng):
+    kernel, weights = Kernel(PRIOR.parameters(coordinates(rng, 3))), rng.normal(size=(3, 9))
+    settings, points = rng.normal(size=(9, 4)), 3 * rng.normal(size=(3000, 4))
+    expected = np.einsum("mps,ms->p", kernel(points, settings), weights)
+    assert Expansion(kernel, settings, weights)(Features(points)) == pytest.approx(expected, rel=1e-9)
 
 
 def test_grouping_replicates_keeps_the_likelihood_of_all_the_rows(rng):

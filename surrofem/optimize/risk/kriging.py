@@ -1,4 +1,8 @@
-"""Local models of a margin. Unlike the study's surrogates, they refit in milliseconds and give joint draws."""
+"""Local models of a margin, refitted after every run.
+
+The surrogates' Gaussian processes do not serve here. They start each fit afresh, which takes ten times as long, they
+may take a solver's small variations for noise, and they give no correlation between the errors at two points.
+"""
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular

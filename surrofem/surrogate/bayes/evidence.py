@@ -1,12 +1,13 @@
 """How well a kernel explains the runs. The constant mean and the overall variance are integrated out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
 
-from surrofem.surrogate.bayes.kernel import JITTER, NOISE, PURE, Covariance, Kernel
+from surrofem.surrogate.bayes.kernel import JITTER, NOISE, PURE, Covariance, Features, Kernel
 from surrofem.surrogate.bayes.prior import Prior
 
 NUDGES = np.logspace(-13, 1, 8)  # added in turn to the diagonal of a matrix that rounding has made indefinite
@@ -35,7 +36,11 @@ class PooledRuns:
         return len(self.means)
 
     def rows(self, which: np.ndarray) -> Self:
-        return replace(self, **{name: array[which] for name, array in vars(self).items()})
+        return type(self)(self.inputs[which], self.means[which], self.counts[which], self.squares[which])
+
+    @cached_property
+    def features(self) -> Features:
+        return Features(self.inputs)
 
 
 def inverse_factors(matrices: np.ndarray, scatter: np.ndarray) -> np.ndarray:
@@ -56,7 +61,7 @@ class Conditioned:
 
     def __init__(self, parameters: np.ndarray, runs: PooledRuns) -> None:
         self.runs, self.kernel = runs, Kernel(parameters)
-        self.covariance = Covariance(self.kernel, runs.inputs, runs.inputs)
+        self.covariance = Covariance(self.kernel, runs.features, runs.features)
         self.scatter = self.kernel.scatter(runs.counts)
         self.whiten = inverse_factors(self.covariance.matrix, self.scatter)
         ones, targets = self.whiten.sum(axis=2), self.whiten @ runs.means

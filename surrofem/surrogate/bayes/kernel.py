@@ -32,7 +32,8 @@ class Kernel:
 
     def __call__(self, inputs: np.ndarray, others: np.ndarray) -> np.ndarray:
         """Noise-free covariances, (members, inputs, others)."""
-        return Covariance(self, inputs, others).matrix
+        features = Features(inputs)
+        return Covariance(self, features, features if others is inputs else Features(others)).matrix
 
     def diagonal(self, inputs: np.ndarray) -> np.ndarray:
         """Noise-free variances, (members, inputs)."""
@@ -44,32 +45,49 @@ class Kernel:
         curves = parts[CURVE] * self.bend.sum(axis=2, keepdims=True)
         return (polynomial + curves + parts[MATERN] + parts[SMOOTH])[:, 0]
 
+    def term_variances(self) -> np.ndarray:
+        """The weight of each of the `Features.terms`, (members, 1, terms)."""
+        parts, curves = self.parts, [self.parts[CURVE] * self.bend] * (2 * len(_FREQUENCIES))
+        own_pairs = -parts[INTERACTION] / 2 * self.effect**2  # no input interacts with itself
+        return np.concatenate([parts[LINEAR] * self.effect, own_pairs, parts[SQUARE] * self.bend, *curves], axis=2)
+
+    def distances(self, other: "Features") -> np.ndarray:
+        """(members, powers, others). A point's `Features.powers` times these are its squared distances, in lengths."""
+        sharpness = self.sharpness.mT
+        squares = sharpness.repeat(other.inputs.shape[1], axis=2)
+        return np.concatenate([self.sharpness @ other.squares, -2 * sharpness * other.inputs, squares], axis=1)
+
     def scatter(self, counts: np.ndarray) -> np.ndarray:
         """The noise's variance in the means of `counts` replicates, (members, settings)."""
         pure = self.pure[:, None]
         return self.noise[:, None] * (1 - pure + pure / counts) + self.jitter[:, None]
 
 
+class Features:
+    """What covariances need of some inputs, whatever the parameters. The rows run along the last axis.
+
+    `terms` has the inputs, their squares, the squares less 1, and the waves. `powers` has 1, the inputs and squares.
+    """
+
+    def __init__(self, inputs: np.ndarray) -> None:
+        width = inputs.shape[1]
+        every = np.vstack([np.ones(len(inputs)), inputs.T, inputs.T**2, inputs.T**2 - 1, _waves(inputs)])
+        every = np.ascontiguousarray(every)
+        self.terms, self.powers = every[1:], every[: 1 + 2 * width]
+        self.inputs, self.squares = self.terms[:width], self.terms[width : 2 * width]
+
+
 class Covariance:
     """A kernel's `matrix` between two sets of inputs, with what its derivatives need."""
 
-    def __init__(self, kernel: Kernel, inputs: np.ndarray, others: np.ndarray) -> None:
-        self.kernel, self.inputs, parts = kernel, inputs, kernel.parts
-        squares, other_squares = inputs**2, others.T**2
-        self.linear = (inputs * kernel.effect) @ others.T
-        self.matrix = self.linear * (parts[INTERACTION] / 2)
-        self.matrix += parts[LINEAR]
-        self.matrix *= self.linear
-        own_pairs = squares * (-parts[INTERACTION] / 2 * kernel.effect**2)  # no input interacts with itself
-        bent = (squares - 1) * (parts[SQUARE] * kernel.bend)
-        self.matrix += np.concatenate([own_pairs, bent], axis=2) @ np.vstack([other_squares, other_squares - 1])
-        self.waves = _waves(inputs)
-        heights = np.tile(parts[CURVE] * kernel.bend, 2 * len(_FREQUENCIES))
-        self.matrix += self.waves @ (heights * (self.waves if others is inputs else _waves(others))).mT
+    def __init__(self, kernel: Kernel, own: Features, other: Features) -> None:
+        self.kernel, self.features, parts = kernel, own, kernel.parts
+        self.linear = own.inputs.T @ (kernel.effect.mT * other.inputs)
+        self.matrix = np.square(self.linear)
+        self.matrix *= parts[INTERACTION] / 2
+        self.matrix += own.terms.T @ (kernel.term_variances().mT * other.terms)
 
-        squared = (inputs * (-2 * kernel.sharpness)) @ others.T
-        squared += squares @ kernel.sharpness.mT
-        squared += kernel.sharpness @ other_squares
+        squared = own.powers.T @ kernel.distances(other)
         np.clip(squared, 0, _FARTHEST, out=squared)
         self.smooth = np.exp(squared * -0.5)
         self.smooth *= parts[SMOOTH]
@@ -85,27 +103,26 @@ class Covariance:
         self.matrix += self.smooth
 
     def gradient(self, weights: np.ndarray) -> np.ndarray:
-        """Of sum(weights * matrix) by each parameter, for symmetric weights, if `others` were `inputs`."""
-        kernel, inputs, squares = self.kernel, self.inputs, self.inputs**2
+        """Of sum(weights * matrix) by each parameter, for symmetric weights, if `other` was `own`."""
+        kernel, inputs, squares = self.kernel, self.features.inputs, self.features.squares
         parts = kernel.parts[:, :, 0]
         effect, bend, sharpness = kernel.effect[:, 0], kernel.bend[:, 0], kernel.sharpness[:, 0]
-        plain, own, bent = (
-            _forms(weights, np.hstack([inputs, squares, squares - 1])).reshape(len(effect), 3, -1).swapaxes(0, 1)
-        )
+        forms = _forms(weights, self.features.terms).reshape(len(effect), -1, len(inputs)).swapaxes(0, 1)
+        plain, own, bent = forms[:3]
         linear = parts[LINEAR] * effect * plain
         pairs = parts[INTERACTION] * effect * (_forms(weights * self.linear, inputs) - effect * own)
         bent = parts[SQUARE] * bend * bent
-        curves = parts[CURVE] * bend * _forms(weights, self.waves).reshape(len(bend), -1, bend.shape[1]).sum(axis=1)
+        curves = parts[CURVE] * bend * forms[3:].sum(axis=0)
         falling = self.slope * (5 / 3)
         falling += self.smooth
         falling *= weights
-        sharp = sharpness * (_forms(falling, inputs) - falling.sum(axis=2) @ squares)
+        sharp = sharpness * (_forms(falling, inputs) - falling.sum(axis=1) @ squares.T)
 
         head = np.zeros((len(effect), HEAD))
         head[:, LINEAR], head[:, INTERACTION], head[:, SQUARE] = linear.sum(1), pairs.sum(1) / 2, bent.sum(1)
         head[:, CURVE] = curves.sum(1)
-        head[:, MATERN] = np.einsum("bij,bij->b", weights, self.matern)
-        head[:, SMOOTH] = np.einsum("bij,bij->b", weights, self.smooth)
+        head[:, MATERN] = np.vecdot(weights.reshape(len(head), -1), self.matern.reshape(len(head), -1))
+        head[:, SMOOTH] = np.vecdot(weights.reshape(len(head), -1), self.smooth.reshape(len(head), -1))
         return np.hstack([head, linear + pairs, bent + curves, sharp])
 
 
@@ -116,27 +133,19 @@ class Expansion:
     """
 
     def __init__(self, kernel: Kernel, settings: np.ndarray, weights: np.ndarray) -> None:
-        parts, effect, bend = kernel.parts[:, :, 0], kernel.effect[:, 0], kernel.bend[:, 0]
-        self.slopes = (parts[LINEAR] * effect * (weights @ settings)).sum(axis=0)
+        parts, features = kernel.parts[:, :, 0], Features(settings)
+        self.terms = (kernel.term_variances()[:, 0] * (weights @ features.terms.T)).sum(axis=0)
         weighted = settings * kernel.effect
         self.pairs = np.tensordot(weighted * (parts[INTERACTION] / 2 * weights)[..., None], weighted, ((0, 1), (0, 1)))
-        np.fill_diagonal(self.pairs, 0)
-        self.bends = (parts[SQUARE] * bend * (weights @ (settings**2 - 1))).sum(axis=0)
-        self.curves = (np.tile(parts[CURVE] * bend, 2 * len(_FREQUENCIES)) * (weights @ _waves(settings))).sum(axis=0)
-        # Times (x^2, x, 1), these give five times the squared distance from each setting, by each member's lengths.
-        sharpness = np.broadcast_to(5 * kernel.sharpness, weighted.shape)
-        terms = [sharpness, -2 * sharpness * settings, np.vecdot(sharpness, settings**2)[..., None]]
-        self.distances = np.concatenate(terms, axis=2).reshape(weights.size, -1).T.copy()
+        self.distances = 5 * np.concatenate(kernel.distances(features), axis=1)
         self.matern, self.smooth = (parts[MATERN] * weights).ravel(), (parts[SMOOTH] * weights).ravel()
 
-    def __call__(self, inputs: np.ndarray) -> np.ndarray:
-        squares = inputs**2
-        total = np.vecdot(inputs @ self.pairs + self.slopes, inputs) + (squares - 1) @ self.bends
-        total += _waves(inputs) @ self.curves
-        powers = np.column_stack([squares, inputs, np.ones(len(inputs))])
+    def __call__(self, features: Features) -> np.ndarray:
+        total = self.terms @ features.terms + (self.pairs @ features.inputs * features.inputs).sum(axis=0)
+        powers = features.powers.T
         size = max(_RADIAL_VALUES // len(self.matern), _LEAST_ROWS)
-        work = np.empty((3, min(size, len(inputs)), len(self.matern)))
-        for rows in slices(len(inputs), size):
+        work = np.empty((3, min(size, len(total)), len(self.matern)))
+        for rows in slices(len(total), size):
             squared, falling, decay = work[:, : len(powers[rows])]
             np.matmul(powers[rows], self.distances, out=squared).clip(0, 5 * _FARTHEST, out=squared)
             total[rows] += np.exp(np.multiply(squared, -0.1, out=decay), out=decay) @ self.smooth
@@ -150,15 +159,15 @@ class Expansion:
 
 
 def _waves(inputs: np.ndarray) -> np.ndarray:
-    """(rows, waves * inputs), the inputs running fastest."""
+    """(waves * inputs, rows), the inputs running fastest."""
     waves = np.empty((2, len(_FREQUENCIES), *inputs.T.shape))
     harmonic = first = np.exp(1j * _FREQUENCIES[0] * inputs.T.copy())  # its powers cost less than more sines
     for at, height in enumerate(_HEIGHTS):
         waves[0, at], waves[1, at] = height * harmonic.real, height * harmonic.imag
         harmonic = harmonic * first
-    return waves.reshape(-1, len(inputs)).T
+    return waves.reshape(2 * len(_FREQUENCIES) * inputs.shape[1], -1)
 
 
-def _forms(matrices: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """c' M c for each matrix and column."""
-    return np.einsum("bij,ij->bj", matrices @ columns, columns)
+def _forms(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """v M v' for each matrix and each row of `vectors`."""
+    return np.vecdot(vectors @ matrices, vectors)

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from surrofem.surrogate.bayes.evidence import inverse_factors
-from surrofem.surrogate.bayes.kernel import HEAD, Expansion, Kernel
+from surrofem.surrogate.bayes.kernel import HEAD, Expansion, Features, Kernel
 from surrofem.surrogate.bayes.warp import Warp
-from surrofem.surrogate.blocks import slices
+from surrofem.surrogate.blocks import in_blocks, slices
 from surrofem.surrogate.learner import Predictor
 from surrofem.surrogate.scaling import Encoder
 
@@ -77,7 +77,9 @@ class Process(Predictor):
 
     def centre(self, points: np.ndarray) -> np.ndarray:
         """The prediction on the modelled scale, (rows,)."""
-        return self.mean.mean() + self._expansion(self.encoder(points)) + self._correction(points)
+        rows = max(BLOCK_VALUES // len(self._expansion.terms), LEAST_BLOCK)
+        summed = in_blocks(lambda block: self._expansion(Features(self.encoder(block))), points, rows)
+        return self.mean.mean() + summed + self._correction(points)
 
     def moments(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Student's centre and scale, as modelled, of a new run."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from surrofem.surrogate.blocks import slices
+
 SHORT, LONG = 0.5, 1.5  # length scales, for inputs that span [-1, 1]
 MOST_PAIRED = 12  # inputs, for each pair to have a kernel
 LEAST_POOLED = 9  # inputs, for each to have one kernel for all of its pairs
@@ -54,7 +56,7 @@ def between(inputs: np.ndarray, centres: np.ndarray) -> np.ndarray:
 def blocks(rows: int, centres: np.ndarray) -> Iterator[slice]:
     """Slices of `rows` points, whose kernels with `centres` take a bounded amount of memory."""
     step = max(16, BLOCK_VALUES // (len(centres) * kernel_count(centres.shape[1])))
-    return (slice(start, start + step) for start in range(0, max(rows, 1), step))
+    return slices(max(rows, 1), step)
 
 
 def _matern(distance: np.ndarray, length: float, out: np.ndarray) -> None:

@@ -62,6 +62,7 @@ class SupportVectors(EncodedLearner):
     degree: int = Field(default=2, ge=1, le=6)
 
     def fit(self, data: Training, rng: np.random.Generator) -> FittedVectors:
+        from sklearn import config_context
         from sklearn.svm import SVR
 
         encoder, output = self.encoder(data), Scaling.of(data.targets)
@@ -77,6 +78,8 @@ class SupportVectors(EncodedLearner):
             degree=self.degree,
             coef0=1,
             max_iter=MOST_ITERATIONS,
-        ).fit(inputs, targets)
+        )
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            machine.fit(inputs, targets)
         found = machine.support_vectors_, machine.dual_coef_[0], float(machine.intercept_[0])
         return FittedVectors(encoder, output, self.kernel, gamma, self.degree, *found, len(inputs))

@@ -14,7 +14,7 @@ from surrofem.surrogate.block_effects import fold_of
 from surrofem.surrogate.blocks import BLOCK_ROWS, in_blocks
 from surrofem.surrogate.learner import Learner, Training
 from surrofem.surrogate.registry import QUICK, name_of
-from surrofem.surrogate.scoring.metrics import cv_scores
+from surrofem.surrogate.scoring.metrics import score_rows
 
 FOLDS = 5
 MOST_SINGLE_SETTINGS = 32  # a quick learner leaves out one setting at a time, up to this many
@@ -129,5 +129,7 @@ def paper_scores(
     if len(data) - tested < 2:
         raise InputError(f"testing {tested} of {len(data)} rows leaves too few to train on; test a smaller share.")
     dealings = (deal(groups, folds, rng) if folds else split(groups, tested, rng) for _ in range(repeats))
-    tables = [cv_scores(data, found, fold + 1) for fold, found in _predict_dealings(learner, data, dealings, rng)]
-    return pd.concat(tables).groupby("response", sort=False).median()
+    predicted = _predict_dealings(learner, data, dealings, rng)
+    rows = [row for fold, found in predicted for row in score_rows(data, found, fold + 1)]
+    table = pd.DataFrame(rows, index=pd.Index(data.responses * repeats, name="response"))
+    return table.groupby("response", sort=False).median()

@@ -80,6 +80,11 @@ def cv_scores(data: Training, predicted: np.ndarray, groups: np.ndarray | None =
     `predicted` is (rows, responses), NaN where a row was not held out. The mean-only model leaves out one of the
     `groups` at a time, by default one setting.
     """
+    return pd.DataFrame(score_rows(data, predicted, groups), index=pd.Index(data.responses, name="response"))
+
+
+def score_rows(data: Training, predicted: np.ndarray, groups: np.ndarray | None) -> list[dict[str, float]]:
+    """The rows of `cv_scores`."""
     scores = []
     for actual, guess in zip(data.targets.T, predicted.T, strict=True):
         rows = counting_rows(actual, data.holds)
@@ -90,7 +95,7 @@ def cv_scores(data: Training, predicted: np.ndarray, groups: np.ndarray | None =
         beside = {"mean_only_rmse": baseline if len(actual) and np.ptp(actual) else 0.0}
         beside["noise_sd"] = pure_error(actual, settings)
         scores.append(error_scores(actual[held], guess[held], len(data.space)) | beside)
-    return pd.DataFrame(scores, index=pd.Index(data.responses, name="response"))
+    return scores
 
 
 def no_better_than_mean(scores: pd.DataFrame) -> Iterator[str]:

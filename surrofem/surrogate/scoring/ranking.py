@@ -9,6 +9,7 @@ import pandas as pd
 
 from surrofem.core.dataset import Dataset
 from surrofem.core.protocols import random_stream
+from surrofem.surrogate.blocks import row_numbers
 from surrofem.surrogate.learner import Learner, Training
 from surrofem.surrogate.scoring.crossvalidation import FOLDS, Predictions, deal, predict_folds
 from surrofem.surrogate.scoring.metrics import cv_scores
@@ -45,8 +46,7 @@ def choice_held_out(
     The other folds' predictions cannot judge, as their models learnt from this one. So the best few are refitted
     without each pair of folds, which serves the choice for both. After a single split, no model has seen a tested row.
     """
-    points = points_of(dataset.table, dataset.space)
-    settings = Training(dataset.space, (), points, points[:, :0]).settings
+    settings = row_numbers(points_of(dataset.table, dataset.space))
     dealt = deal(settings, FOLDS, random_stream(seed, "cross-validation"))
     fold = {name: dealt[dataset.table[name].notna().to_numpy()] for name in dataset.responses}
     folds = np.unique(dealt).tolist()
