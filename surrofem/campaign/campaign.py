@@ -75,6 +75,12 @@ class Campaign:
             return nullcontext(self)
         return Campaign(simulator, self.space, None, self._count, self._scheduler, self.progress)
 
+    def expect(self, runs: int) -> None:
+        """Do now the set-up that so many coming runs repay, so that the first of them gain by it too."""
+        if not self._outside and self._scheduler is None:
+            self._workers.prepare(runs)
+            self._workers.rest()
+
     def declare(
         self, blocks: Iterable[pd.DataFrame], about: dict[str, Any], recipe: str | None = None
     ) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from surrofem.optimize.merit import ranking
 from surrofem.optimize.record import Record
 
 ISLANDS = 48
+HEATS = 3  # of the full search; after each, the better half of the islands go on
 FINISHED_ISLANDS = 4
 LEAST_SIZE = 5
 FINISH_SHARE = 0.2  # of a budget that is too small for the full search
@@ -19,21 +20,27 @@ LEAST_START_SPREAD = 1e-4
 def full_effort(factors: int, population: int | None) -> int:
     """The evaluations of the search when no budget limits it."""
     size, generations, finishing = _effort(factors, population)
-    return ISLANDS * size * (generations + finishing)
+    return size * (sum(ISLANDS >> heat for heat in range(HEATS)) * (generations // HEATS) + ISLANDS // 2 * finishing)
 
 
 def run_auto(record: Record, factors: int, budget: int, population: int | None, rng: np.random.Generator) -> None:
     """A small budget gives up islands first, then members and generations alike."""
     size, generations, finishing = _effort(factors, population)
-    full, count = budget >= full_effort(factors, population), ISLANDS
-    if not full:
-        size = population or min(size, max(LEAST_SIZE, round(0.7 * math.sqrt(budget))))
-        count = min(max(budget // (size * generations), 1), ISLANDS)
+    if budget >= full_effort(factors, population):
+        islands = DifferentialEvolution(factors, ISLANDS, size, rng)
+        for heat in range(HEATS):
+            if heat:
+                islands.keep_best(ISLANDS >> heat)
+            record.run(islands, budget, generations // HEATS)
+        finish = LocalFinish(islands.best_islands(FINISHED_ISLANDS), size * ISLANDS // 2 // FINISHED_ISLANDS, rng)
+        record.run(finish, budget, finishing)
+        return
+    size = population or min(size, max(LEAST_SIZE, round(0.7 * math.sqrt(budget))))
+    count = min(max(budget // (size * generations), 1), ISLANDS)
     islands = DifferentialEvolution(factors, count, size, rng)
-    record.run(islands, budget if full else math.ceil((1 - FINISH_SHARE) * budget), generations if full else None)
+    record.run(islands, math.ceil((1 - FINISH_SHARE) * budget))
     starts = math.ceil(FINISHED_ISLANDS * count / ISLANDS)
-    finish = LocalFinish(islands.best_islands(starts), size * count // starts, rng)
-    record.run(finish, budget, finishing if full else None)
+    record.run(LocalFinish(islands.best_islands(starts), size * count // starts, rng), budget)
 
 
 def _effort(factors: int, population: int | None) -> tuple[int, int, int]:

@@ -32,11 +32,17 @@ class DifferentialEvolution:
         self._members[accepted] = self._trials[accepted]
         self._merit[accepted] = merit[accepted]
 
+    def keep_best(self, count: int) -> None:
+        """Give up all but the `count` best islands."""
+        kept = self._ranked()[:count]
+        self._members, self._merit = self._members[kept], self._merit[kept]
+
     def best_islands(self, count: int) -> np.ndarray:
         """The members of the `count` best islands, best first on both axes, shaped (count, size, factors)."""
-        order = ranking(self._merit)
-        leaders = self._merit[np.arange(len(order)), order[:, 0]]
-        return self._pick(order)[ranking(leaders)[:count]]
+        return self._pick(ranking(self._merit))[self._ranked()[:count]]
+
+    def _ranked(self) -> np.ndarray:
+        return ranking(self._merit[np.arange(len(self._merit)), ranking(self._merit)[:, 0]])
 
     def _pick(self, index: np.ndarray) -> np.ndarray:
         return np.take_along_axis(self._members, index[..., None], axis=1)

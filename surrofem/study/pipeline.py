@@ -46,6 +46,12 @@ def run_line(job: Job, campaign: ListingCampaign) -> Findings:
 def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: OptimizeSpec | None) -> Findings:
     file, seed, simulator = job.file, job.seed, campaign.simulator
     imported = _imported(file, file.space, seed)
+    if simulator.cost.repeatable:
+        campaign.expect(
+            repeatable_runs(simulator.cost)
+            if file.surrogate.validation_runs is None
+            else file.surrogate.validation_runs
+        )
     stored = simulate_for_models(file, campaign, seed, job.force)
     results = stored.table()
     write_table(results[list(file.space)], folder / PLAN, job.force)

@@ -41,8 +41,9 @@ def test_an_outline_in_two_pieces_is_an_error(link):
         responses(outlined([0, 0], [100, 0], *link, [0, 40]))
 
 
-def test_factors_left_inside_superlu_give_the_same_answer(monkeypatch):
+def test_factors_in_a_file_give_the_same_answer(monkeypatch):
     expected = responses(block(part={"thickness": "v"}), v=[5.0])
-    monkeypatch.setattr("surrofem.fem.elastic.free_body._MOST_COPIED", 0)
+    monkeypatch.setattr("surrofem.fem.elastic.factors._UNFILED_BYTES", 0)
+    monkeypatch.setattr("surrofem.fem.elastic.factors._IN_USE", {})
     found = responses(block(part={"thickness": "v"}), v=[5.0])
     assert found["max_deformation_um"][0] == pytest.approx(expected["max_deformation_um"][0], rel=1e-10)

@@ -33,6 +33,8 @@ class Dispatch:
     def run(self, receive: Receive) -> None:
         try:
             self._least = self._size = self._workers.prepare(self._unsent)
+            if self._least > 1 and self._unsent < 2 * self._least * (capacity := max(self._workers.capacity(), 1)):
+                self._size = max(self._least, -(-self._unsent // capacity))  # one even round
             if self._fields:
                 self._size = min(self._size, _FIRST_WITH_FIELDS)
             while self._send() or self._flying:

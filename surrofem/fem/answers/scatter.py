@@ -94,7 +94,7 @@ def _count(solver: Solver, spec: FixtureSpec, loading: Loading, samples: Samples
     (layouts, contacts), (causes, count) = loading.at.shape[:2], samples.forces.shape
     samples = _by_element(spec, samples)
     tolerance, shifted = spec.tolerance_um or np.inf, samples.shifts.any()
-    solver.prepare(layouts * (count if shifted else causes if spec.dimension == 2 else 1), workers)
+    solver.prepare(layouts * (count if shifted else 1), workers)
     rows_at_once = max(1, _NUMBERS_AT_ONCE // (len(solver.model.states) * contacts))
     step, passing = max(1, min(rows_at_once // causes, _NUMBERS_AT_ONCE // count)), np.zeros((2, layouts))
     for start in range(0, layouts, step):

@@ -25,12 +25,10 @@ class Pads(NamedTuple):
         rows = (self.first[:, :, None] + np.arange(self.weight.shape[2]))[used]
         return sp.csc_array((self.weight[used], rows, np.append(0, count.cumsum())), shape=(columns, count.size))
 
-    def as_own_columns(self) -> "Pads":
-        """The same pads for a table whose columns are those of `as_matrix`."""
-        shape = self.first.shape
-        return Pads(
-            np.arange(self.first.size).reshape(shape), np.ones(shape, np.int64), np.ones((*shape, 1)), self.problem
-        )
+    def as_own_columns(self, layouts: np.ndarray) -> "Pads":
+        """The pads of some layouts, for a table whose columns are those of `as_matrix`."""
+        first = np.arange(self.first.size).reshape(self.first.shape)[layouts]
+        return Pads(first, np.ones_like(first), np.ones((*first.shape, 1)), self.problem[layouts])
 
 
 def place_pads(tracks: Tracks, at: np.ndarray, width: np.ndarray) -> Pads:

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from surrofem.fem.elastic.dissection import dissect
 from surrofem.fem.mesh.mesh import Mesh
 
 Traction = Callable[..., Sequence[np.ndarray | float]]
@@ -44,21 +43,11 @@ class Elasticity:
             [self.matrices(slice(start, start + 2048)) for start in range(0, len(self.mesh.cells), 2048)]
         )
 
-    @cached_property
-    def elimination_order(self) -> np.ndarray:
-        """A numbering of the unknowns that is cheap to factorise in."""
-        return unknowns_of(dissect(self.mesh), self.mesh.dimension).astype(np.int32)
-
-    def stiffness(
-        self, live: np.ndarray | slice = slice(None), springs: np.ndarray | float = 0.0, renumbered: bool = False
-    ) -> sp.csc_array:
-        """The stiffness of the live cells with a spring to ground on each unknown, maybe in `elimination_order`."""
-        diagonal = self.elimination_order if renumbered else np.arange(self.mesh.nodes.size, dtype=np.int32)
-        unknowns = diagonal[unknowns_of(self.mesh.cells[live], self.mesh.dimension)]
-        rows = np.append(np.repeat(unknowns, unknowns.shape[1]), diagonal)
-        columns = np.append(np.tile(unknowns, unknowns.shape[1]), diagonal)
-        values = np.append(self._every_matrix[live], np.broadcast_to(springs, diagonal.shape))
-        return sp.coo_array((values, (rows, columns))).tocsc()
+    def stiffness(self, live: np.ndarray | slice = slice(None)) -> sp.csc_array:
+        """The assembled stiffness of the live cells."""
+        unknowns, size = unknowns_of(self.mesh.cells[live], self.mesh.dimension).astype(np.int32), self.mesh.nodes.size
+        rows, columns = np.repeat(unknowns, unknowns.shape[1]), np.tile(unknowns, unknowns.shape[1]).ravel()
+        return sp.coo_array((self._every_matrix[live].ravel(), (rows, columns)), (size, size)).tocsc()
 
     def nodal_volumes(self, live: np.ndarray) -> np.ndarray:
         """Each node's consistent share of the live cells' volume, or area."""

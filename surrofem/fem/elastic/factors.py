@@ -1,16 +1,17 @@
-"""The Cholesky factors of a solid in every stage of its machining, for unit Young's modulus.
+"""The Cholesky factors of a part in every stage of its machining, for unit Young's modulus.
 
-Six springs stop its rigid motions, and loads that are in equilibrium leave them slack. The factors lie in a file that
-is mapped into memory, so the next command finds them, and they need not all be in memory at once.
+A spring for each rigid motion stops it, and loads that are in equilibrium leave them slack. Large factors lie in a file
+that is mapped into memory, so the next command finds them, and they need not all be in memory at once.
 """
 
 import mmap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO
+from typing import BinaryIO, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
+import psutil
 import scipy.sparse as sp
 from scipy.linalg import blas, lapack
 
@@ -24,6 +25,7 @@ from surrofem.fem.lanes import compiled
 FORMAT = 1  # raise it with any change to what the file holds
 _PANEL = 192  # rows of a factor that are stored, and applied, together
 _MAPPED_BYTES = 2e9  # of the file stay in this process's memory
+_UNFILED_BYTES = 2e8  # smaller factors need no file, unless they are dear
 _DEAR = 5e10  # operations that are worth a progress bar, and keeping the result
 _IN_USE: WeakValueDictionary[str, mmap.mmap] = (
     WeakValueDictionary()
@@ -35,18 +37,24 @@ class Factors:
 
     def __init__(self, elasticity: Elasticity, gone_at: np.ndarray, stages: int) -> None:
         self._elasticity, mesh, tree = elasticity, elasticity.mesh, Tree(elasticity.mesh, gone_at, stages)
-        self.rank, self._versions = tree.rank, tree.versions
+        self.rank, self._versions, self._axes = tree.rank, tree.versions, mesh.dimension
         self._in_time = sorted(self._versions, key=lambda version: version.first)
         self.key = digest(
             FORMAT, mesh.nodes, mesh.cells, np.minimum(gone_at, stages), elasticity.poisson_ratio, self.rank
         )
-        self._pins = unknowns_of(self.rank, 3)[pins(mesh, mesh.live_nodes(gone_at >= stages))]
+        self._pins = unknowns_of(self.rank, self._axes)[pins(mesh, mesh.live_nodes(gone_at >= stages))]
         sizes = [sum(rows * columns for rows, columns in _panel_shapes(version)) for version in self._in_time]
         self._starts = dict(zip(self._in_time, np.cumsum([0, *sizes]).tolist(), strict=False))
         self.file_bytes, self.work = 8 * sum(sizes), sum(version.work for version in self._versions)
         self.dear = self.work > _DEAR
         self._map: mmap.mmap | None = None
         self._mapped = 0
+        if (needed := self.memory_bytes) > 0.8 * (memory := psutil.virtual_memory().total):
+            raise InputError(
+                f"simulator.mesh: factorising its {mesh.nodes.size:,} unknowns takes {needed / 1e9:.0f} GB, "
+                f"and this machine has {memory / 1e9:.0f}; "
+                f"make the cells {1.1 * (needed / (0.8 * memory)) ** (0.5 / (self._axes - 1)):.2g} times as large."
+            )
 
     @property
     def memory_bytes(self) -> int:
@@ -55,25 +63,28 @@ class Factors:
         for version, done in _sweep(self._in_time):
             most = max(most, held + len(version.nodes) ** 2)
             held += len(version.interface) ** 2 - sum(len(child.interface) ** 2 for child in done)
-        return 72 * most
+        return 8 * self._axes**2 * most
 
     def factorise(self) -> None:
         if self._map is None:
             self._map = _IN_USE.get(self.key)
+        if self._map is None and not self.dear and self.file_bytes < _UNFILED_BYTES:
+            self._write(cast(BinaryIO, unfiled := mmap.mmap(-1, self.file_bytes)))
+            self._map = _IN_USE[self.key] = unfiled
         if self._map is None:
             with cached_file(f"factors-{self.key}", self.file_bytes, self._write, self.dear) as file:
                 self._map = _IN_USE[self.key] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def solve(self, vectors: np.ndarray, stage: np.ndarray) -> None:
-        """Turn loads, (nodes, 3, columns), into displacements in place. `stage` is each column's, and must not fall."""
-        loaded = np.asarray(vectors.any(axis=(1, 2)))
+        """Turn loads, (nodes, axes, columns), into displacements in place. Each column has a `stage`, rising."""
+        loaded = (vectors.reshape(len(vectors), -1) != 0).any(axis=1)
         spans = [(one, slice(*stage.searchsorted((one.first, one.stop)))) for one in self._versions if one.inner]
         spans = [(version, span) for version, span in spans if span.start < span.stop]
-        room = np.empty((2, max(3 * len(version.nodes) * (span.stop - span.start) for version, span in spans)))
+        room = np.empty((2, max(self._axes * len(version.nodes) * (span.stop - span.start) for version, span in spans)))
 
         def gathered(version: Version, span: slice) -> tuple[np.ndarray, np.ndarray]:
-            rows, spare = room[:, : 3 * len(version.nodes) * (span.stop - span.start)].reshape(
-                2, 3 * len(version.nodes), -1
+            rows, spare = room[:, : self._axes * len(version.nodes) * (span.stop - span.start)].reshape(
+                2, self._axes * len(version.nodes), -1
             )
             _copy_rows(vectors, version.nodes, span.start, rows, False)
             return rows, spare
@@ -98,33 +109,36 @@ class Factors:
         `loads` has the mesh's own order. A load costs work only in the substructures that hold it, and no
         back-substitution.
         """
-        by_rank, count = sp.csr_array(loads)[unknowns_of(np.argsort(self.rank), 3)], loads.shape[1]
+        by_rank, count = sp.csr_array(loads)[unknowns_of(np.argsort(self.rank), self._axes)], loads.shape[1]
         shared, rest = np.zeros((count, count)), np.zeros((len(stages) * (len(stages) > 1), count, count))
         covered = {
             one: [at for at, stage in enumerate(stages) if one.first <= stage < one.stop] for one in self._in_time
         }
         reduced: dict[Version, tuple[np.ndarray, np.ndarray]] = {}
-        has_load = np.diff(by_rank.indptr[::3]) > 0
+        has_load = np.diff(by_rank.indptr[:: self._axes]) > 0
         for version, done in _sweep([version for version in self._in_time if covered[version]]):
             inner = version.nodes[: version.inner]
-            own = by_rank[unknowns_of(inner, 3)].tocoo() if has_load[inner].any() else None
+            own = by_rank[unknowns_of(inner, self._axes)].tocoo() if has_load[inner].any() else None
             parts = [(child, *reduced[child]) for child in version.children if child in reduced]
             if parts or own is not None:
                 columns = np.unique(
                     np.concatenate([*(some for _, some, _ in parts), *([] if own is None else [own.col])])
                 )
-                block = np.zeros((3 * len(version.nodes), len(columns)))
+                block = np.zeros((self._axes * len(version.nodes), len(columns)))
                 if own is not None:
                     block[own.row, columns.searchsorted(own.col)] = own.data
                 for child, some, values in parts:
                     _add_block(
                         block,
-                        unknowns_of(version.nodes.searchsorted(child.interface), 3),
+                        unknowns_of(version.nodes.searchsorted(child.interface), self._axes),
                         columns.searchsorted(some),
                         values,
                     )
                 self._forward(version, block, np.empty_like(block))
-                work, reduced[version] = block[: 3 * len(inner)], (columns, block[3 * len(inner) :].copy())
+                work, reduced[version] = (
+                    block[: self._axes * len(inner)],
+                    (columns, block[self._axes * len(inner) :].copy()),
+                )
                 work, columns = work.T @ work, columns.astype(np.int64)
                 for total in (
                     [shared] if len(covered[version]) == len(stages) else [rest[at] for at in covered[version]]
@@ -155,24 +169,27 @@ class Factors:
 
     def _write(self, file: BinaryIO) -> None:
         stiffness: dict[Version, np.ndarray] = {}  # on the interface; only the upper triangle
-        room = np.empty(max(9 * version.inner * len(version.nodes) for version in self._versions))
-        is_pinned = np.isin(np.arange(3 * len(self.rank)), self._pins)
+        room = np.empty(max(self._axes**2 * version.inner * len(version.nodes) for version in self._versions))
+        is_pinned = np.isin(np.arange(self._axes * len(self.rank)), self._pins)
         with progress_bar("Factorising the part", len(self._versions), self.dear) as advance:
             for version, done in _sweep(self._in_time):
-                inner, outer = 3 * version.inner, 3 * len(version.interface)
+                inner, outer = self._axes * version.inner, self._axes * len(version.interface)
                 room[: inner * (inner + outer)], rest = 0, np.zeros((outer, outer))
                 own, coupling = (
                     room[: inner**2].reshape(inner, inner),
                     room[inner**2 : inner * (inner + outer)].reshape(inner, outer),
                 )
                 for child in version.children:
-                    _add_upper(own, coupling, rest, version.nodes.searchsorted(child.interface), stiffness[child])
+                    places = version.nodes.searchsorted(child.interface)
+                    _add_upper(own, coupling, rest, places, stiffness[child], tuple(range(self._axes)))
                 for child in done:
                     del stiffness[child]
                 if len(version.cells):
                     places = version.nodes.searchsorted(self.rank[self._elasticity.mesh.cells[version.cells]])
-                    _add_cells(own, coupling, rest, unknowns_of(places, 3), self._elasticity.matrices(version.cells))
-                pinned = np.flatnonzero(is_pinned[unknowns_of(version.nodes[: version.inner], 3)])
+                    _add_cells(
+                        own, coupling, rest, unknowns_of(places, self._axes), self._elasticity.matrices(version.cells)
+                    )
+                pinned = np.flatnonzero(is_pinned[unknowns_of(version.nodes[: version.inner], self._axes)])
                 own[pinned, pinned] *= 2
                 if inner:
                     _eliminate(own, coupling, rest)
@@ -194,8 +211,10 @@ def _eliminate(own: np.ndarray, coupling: np.ndarray, rest: np.ndarray) -> None:
 
 
 def _panel_shapes(version: Version) -> list[tuple[int, int]]:
-    inner = 3 * version.inner
-    return [(min(_PANEL, inner - start), 3 * len(version.nodes) - start) for start in range(0, inner, _PANEL)]
+    inner = version.axes * version.inner
+    return [
+        (min(_PANEL, inner - start), version.axes * len(version.nodes) - start) for start in range(0, inner, _PANEL)
+    ]
 
 
 def _sweep(versions: list[Version]) -> Iterator[tuple[Version, list[Version]]]:
@@ -207,30 +226,39 @@ def _sweep(versions: list[Version]) -> Iterator[tuple[Version, list[Version]]]:
 
 
 @compiled
-def _add_upper(own: np.ndarray, coupling: np.ndarray, rest: np.ndarray, places: np.ndarray, added: np.ndarray) -> None:
-    """Add an upper triangle on the nodes at the rising `places` of a substructure."""
+def _add_upper(
+    own: np.ndarray,
+    coupling: np.ndarray,
+    rest: np.ndarray,
+    places: np.ndarray,
+    added: np.ndarray,
+    axes: tuple[int, ...],
+) -> None:
+    """Add an upper triangle on the nodes at the rising `places` of a substructure. A node has so many `axes`."""
     inner, split = len(own), 0
-    while split < len(places) and 3 * places[split] < inner:
+    while split < len(places) and len(axes) * places[split] < inner:
         split += 1
     for row in range(len(added)):
-        node, source = row // 3, added[row]
-        place = 3 * places[node] + row % 3
+        node, source = row // len(axes), added[row]
+        place = len(axes) * places[node] + row % len(axes)
         if node < split:
             own[place, place] += source[row]
-            for column in range(row + 1, 3 * node + 3):
+            for column in range(row + 1, len(axes) * node + len(axes)):
                 own[place, place + column - row] += source[column]
-            _add_nodes(own[place], 0, places, source, node + 1, split)
-            _add_nodes(coupling[place], inner, places, source, split, len(places))
+            _add_nodes(own[place], 0, places, source, node + 1, split, axes)
+            _add_nodes(coupling[place], inner, places, source, split, len(places), axes)
         else:
-            _add_nodes(rest[place - inner], inner, places, source, node, len(places))
+            _add_nodes(rest[place - inner], inner, places, source, node, len(places), axes)
 
 
 @compiled
-def _add_nodes(target: np.ndarray, shift: int, places: np.ndarray, source: np.ndarray, start: int, stop: int) -> None:
+def _add_nodes(
+    target: np.ndarray, shift: int, places: np.ndarray, source: np.ndarray, start: int, stop: int, axes: tuple[int, ...]
+) -> None:
     for node in range(np.uint64(start), np.uint64(stop)):
-        place = 3 * places[node] - shift
-        for axis in range(3):
-            target[np.uint64(place + axis)] += source[np.uint64(3 * np.int64(node) + axis)]
+        place = len(axes) * places[node] - shift
+        for axis in range(len(axes)):
+            target[np.uint64(place + axis)] += source[np.uint64(len(axes) * np.int64(node) + axis)]
 
 
 @compiled
@@ -252,12 +280,14 @@ def _add_cells(
 @compiled
 def _copy_rows(vectors: np.ndarray, nodes: np.ndarray, first: int, rows: np.ndarray, back: bool) -> None:
     """Between `rows` and as many columns of `vectors`, from `first` on, at some nodes."""
-    for row in range(3 * len(nodes)):
-        source, target = vectors[nodes[row // 3], row % 3, first:], rows[row]
-        if back:
-            source, target = target, source
-        for column in range(rows.shape[1]):
-            target[column] = source[column]
+    axes = vectors.shape[1]
+    for node in range(len(nodes)):
+        for axis in range(axes):
+            source, target = vectors[nodes[node], axis, first:], rows[axes * node + axis]
+            if back:
+                source, target = target, source
+            for column in range(rows.shape[1]):
+                target[column] = source[column]
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""A solid as a tree of substructures, so that a stage of machining redoes only those that lost cells.
+"""A part as a tree of substructures, so that a stage of machining redoes only those that lost cells.
 
 The cells are halved again and again where the fewest nodes lie between the halves. A substructure eliminates the nodes
 that only its own cells use, and hands its parent the stiffness on its *interface*, the rest of its nodes. It has one
@@ -12,7 +12,7 @@ import numpy as np
 
 from surrofem.fem.mesh.mesh import Mesh
 
-_LEAF_NODES = 160
+_LEAF_NODES = {2: 110, 3: 160}  # by dimension
 _DYING_APART = 2.0  # cells that die are set apart from the rest if that cuts at most this many times the nodes
 
 
@@ -24,6 +24,7 @@ class Version:
     stop: int
     nodes: np.ndarray
     inner: int
+    axes: int
     cells: np.ndarray  # of a leaf; otherwise none
     children: list["Version"] = field(default_factory=list)
 
@@ -34,7 +35,7 @@ class Version:
     @property
     def work(self) -> float:
         """The operations that eliminating takes."""
-        inner, outer = 3.0 * self.inner, 3.0 * len(self.interface)
+        inner, outer = float(self.axes * self.inner), float(self.axes * len(self.interface))
         return inner**3 / 3 + inner * outer * (inner + outer)
 
 
@@ -55,7 +56,7 @@ class Tree:
 
     def _divide(self, cells: np.ndarray) -> None:
         nodes, local = np.unique(self._mesh.cells[cells], return_inverse=True)
-        local, leaf = local.reshape(len(cells), -1), len(nodes) <= _LEAF_NODES
+        local, leaf = local.reshape(len(cells), -1), len(nodes) <= _LEAF_NODES[self._mesh.dimension]
         if not leaf:
             side = self._halves(cells, local, len(nodes))
             nodes = nodes[np.intersect1d(local[side], local[~side])]
@@ -89,5 +90,6 @@ class Tree:
             nodes = np.unique(
                 np.concatenate([self.rank[self._mesh.cells[own]].ravel(), *(one.interface for one in children)])
             )
-            found.append(Version(first, stop, nodes, int(np.searchsorted(nodes, end)), own, children))
+            inner = int(np.searchsorted(nodes, end))
+            found.append(Version(first, stop, nodes, inner, self._mesh.dimension, own, children))
         return found

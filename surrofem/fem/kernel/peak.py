@@ -7,6 +7,8 @@ from surrofem.fem.contact.problems import OK
 from surrofem.fem.kernel.table import Fields, Table
 from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, largest, load, maximum, root, store
 
+_STATES_AT_ONCE = 16  # in the queue, which each step scans whole
+
 
 def extremes(
     table: Table, fields: Fields, pads: Pads, amplitudes: np.ndarray, locators: int, kept: np.ndarray
@@ -15,7 +17,7 @@ def extremes(
 
     If `kept` is not empty, (layouts, states, 2, nodes in leaf order), every region is visited to fill it.
     """
-    states, regions = table.states, WIDTH * fields.bounds.shape[1] + 1
+    states, regions = min(table.states, _STATES_AT_ONCE), WIDTH * fields.bounds.shape[1] + 1
     terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + len(table.motions)
     found = np.full((3, len(amplitudes)), np.nan)
     scratch = (
@@ -75,19 +77,21 @@ def _search(
 
         best, waiting, started = 0.0, 0, 0
         while True:
-            if started < states:
+            if started < states and (started % _STATES_AT_ONCE or waiting == 0):
                 state, region = started, 0
                 started += 1
             else:  # drop the regions that cannot beat the best, and take the most promising of the rest
-                floor = -1.0 if keep else best
-                top, highest, remaining = 0, floor, 0
-                for place in range(np.uint64(waiting)):
+                top, highest, remaining = max(waiting - 1, 0), best, waiting if keep else 0
+                for place in range(np.uint64(0 if keep else waiting)):
                     value = ceiling[place]
                     queue[np.uint64(remaining)], ceiling[np.uint64(remaining)] = queue[place], value
                     top, highest = (remaining, value) if value > highest else (top, highest)
-                    remaining += value > floor
+                    remaining += value > best
                 if remaining == 0:
-                    break
+                    if started == states:
+                        break
+                    waiting = 0
+                    continue
                 state, region = queue[top] >> 32, queue[top] & 0xFFFFFFFF
                 waiting = remaining - 1
                 queue[top], ceiling[top] = queue[waiting], ceiling[waiting]

@@ -9,7 +9,7 @@ bending are taken out of the remainder too, and summed with their signs.
 
 import numpy as np
 
-from surrofem.fem.lanes import WIDTH
+from surrofem.fem.lanes import WIDTH, compiled, fill, load, maximum, root, store
 
 _SLENDER = 6  # length over width
 
@@ -44,35 +44,66 @@ class Regions:
         self.places.ravel()[self.unknowns.ravel()] = np.arange(self.unknowns.size)
         self._points = nodes[order]
 
-    def planes(self, live: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For each level: the shapes on each region's live nodes, and their least-squares inverse."""
-        levels = []
-        for level in range(1, self.depth + 1):
-            points = self._points.reshape(WIDTH**level, -1, 2)
-            present = live[self.order].reshape(WIDTH**level, -1, 1)
+    def planes(self, live: np.ndarray) -> np.ndarray:
+        """The shapes on each region's live nodes, and their least-squares inverse: (2, levels, nodes, shapes)."""
+        levels = np.empty((2, self.depth, len(self.order), self.terms // 2))
+        for level in range(self.depth):
+            points = self._points.reshape(WIDTH ** (level + 1), -1, 2)
+            present = live[self.order].reshape(len(points), -1, 1)
             low = np.where(present, points, points.max(axis=1, keepdims=True)).min(axis=1, keepdims=True)
             high = np.where(present, points, low).max(axis=1, keepdims=True)
             local = (2 * points - low - high) / np.where(high > low, high - low, 1)
             bending = [one for axis in self._bent for one in (local.prod(axis=2), 2 * local[..., axis] ** 2 - 1)]
             shapes = np.dstack([present, local, *bending]) * present
             inverse = shapes @ np.linalg.inv(shapes.mT @ shapes + 1e-9 * np.eye(shapes.shape[2]))
-            levels.append((np.ascontiguousarray(shapes.mT), inverse))
+            levels[:, level] = np.reshape([shapes, inverse], levels[:, level].shape)
         return levels
 
 
-def bound_terms(fields: np.ndarray, planes: list[tuple[np.ndarray, np.ndarray]], out: np.ndarray) -> None:
-    """Fill `out`, (fields, parents, terms, 8), for `fields` in leaf order, (fields, 2, nodes)."""
-    count, parent = len(fields), 0
-    for shapes, inverse in planes:
-        values = fields.reshape(2 * count, len(shapes), -1).transpose(1, 0, 2)
-        coefficients = values @ inverse
-        squares = coefficients @ shapes
-        squares -= values
-        squares *= squares
-        remainder = np.sqrt((squares[:, 0::2] + squares[:, 1::2]).max(axis=2, keepdims=True))
-        terms = np.concatenate(
-            [remainder, coefficients.reshape(len(shapes), count, 2, -1).mT.reshape(len(shapes), count, -1)], axis=2
-        )
-        parents = len(shapes) // WIDTH
-        out[:, parent : parent + parents] = terms.reshape(parents, WIDTH, count, -1).transpose(2, 0, 3, 1)
-        parent += parents
+@compiled
+def tabulate(
+    fields: np.ndarray,
+    unknowns: np.ndarray,
+    planes: np.ndarray,
+    values: np.ndarray,
+    bounds: np.ndarray,
+    lanes: np.ndarray,
+    terms: np.ndarray,
+) -> None:
+    """Fill rows of `values` and `bounds` from the columns of `fields`, which has spare ones up to a multiple of eight.
+
+    `unknowns`, (2, nodes), are its rows in leaf order. `lanes`, (2, nodes, 8), and `terms`, (terms, 8), are scratch.
+    """
+    nodes, shapes = unknowns.shape[1], planes.shape[3]
+    for first in range(0, len(values), WIDTH):
+        count = min(WIDTH, len(values) - first)
+        for axis in range(2):
+            for node in range(nodes):
+                store(lanes, (axis, node), load(fields, (unknowns[axis, node], first)))
+            for start in range(0, nodes, 8 * WIDTH):
+                for lane in range(count):
+                    for node in range(np.uint64(start), np.uint64(min(start + 8 * WIDTH, nodes))):
+                        values[first + lane, axis, node] = lanes[axis, node, lane]
+        region, size = 0, nodes
+        for level in range(planes.shape[1]):
+            size //= WIDTH
+            for start in range(0, nodes, size):
+                for shape in range(shapes):
+                    x = y = fill(0.0)
+                    for node in range(np.uint64(start), np.uint64(start + size)):
+                        x += planes[1, level, node, shape] * load(lanes, (0, node))
+                        y += planes[1, level, node, shape] * load(lanes, (1, node))
+                    store(terms, (1 + 2 * shape,), x)
+                    store(terms, (2 + 2 * shape,), y)
+                squares = fill(0.0)
+                for node in range(np.uint64(start), np.uint64(start + size)):
+                    x, y = load(lanes, (0, node)), load(lanes, (1, node))
+                    for shape in range(shapes):
+                        x -= planes[0, level, node, shape] * load(terms, (1 + 2 * shape,))
+                        y -= planes[0, level, node, shape] * load(terms, (2 + 2 * shape,))
+                    squares = maximum(squares, x * x + y * y)
+                store(terms, (0,), root(squares))
+                for lane in range(count):
+                    for term in range(len(terms)):
+                        bounds[first + lane, region // WIDTH, term, region % WIDTH] = terms[term, lane]
+                region += 1

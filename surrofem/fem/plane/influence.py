@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from surrofem.fem.contact.pads import Pads
 from surrofem.fem.elastic.free_body import FreeBody
 from surrofem.fem.kernel.peak import extremes
-from surrofem.fem.kernel.regions import Regions, bound_terms
+from surrofem.fem.kernel.regions import Regions, tabulate
 from surrofem.fem.kernel.table import Fields, Table
 from surrofem.fem.lanes import WIDTH
 from surrofem.fem.machining.states import State
@@ -22,7 +22,7 @@ from surrofem.fem.solved import Solved
 from surrofem.fem.spec.loading import Loading
 
 MOTIONS = 3
-_BLOCK_BYTES = 2**21  # fields are solved and bounded in blocks that stay in the processor's cache
+_SOLVED_BYTES, _LEAST_SOLVED = 2**23, 32  # of the fields that are solved together, and how many at least
 
 
 class Influence:
@@ -81,21 +81,23 @@ class Influence:
         members = [index for index, state in enumerate(self._states) if state.stage == stage]
         states = [self._states[index] for index in members]
         # Columns in the order of the stage's rows, with empty ones in the place of the rigid motions.
-        loads = _with_fronts(self._loads, states, cut_loads)
-        gauges = loads.T
-        readings = np.empty((loads.shape[1], columns + MOTIONS + cut_loads * len(states)))
+        loads = body.in_order(_with_fronts(self._loads, states, cut_loads))
+        gauges, unknowns = loads.T, body.place[self.regions.unknowns]
+        readings = np.empty((loads.shape[1], count := columns + MOTIONS + cut_loads * len(states)))
         planes, first_row = self.regions.planes(body.live), self.fields.stage_row[members[0]]
-        step = WIDTH * max(1, _BLOCK_BYTES // (8 * WIDTH * loads.shape[0]))
-        for start in range(0, readings.shape[1], step):
-            stop = min(start + step, readings.shape[1])
-            fields = body.displacements(loads if stop - start == readings.shape[1] else loads[:, start:stop])
-            fields = fields[: stop - start]
+        scratch = _aligned(*unknowns.shape, WIDTH), _aligned(self.regions.terms, WIDTH)
+        blocks = -(-count // max(_SOLVED_BYTES // (8 * loads.shape[0]), _LEAST_SOLVED))
+        step = WIDTH * -(-count // (WIDTH * blocks))
+        for start in range(0, count, step):
+            stop = min(start + step, count)
+            some = loads[:, start:stop]
+            some.resize(some.shape[0], WIDTH * -(-some.shape[1] // WIDTH))
+            fields = body.displacements(some)
             for motion in range(max(start - columns, 0), min(stop - columns, MOTIONS)):
-                fields[columns + motion - start] = body.motions[:, motion]
-            readings[:, start:stop] = gauges @ fields.T
+                fields[:, columns + motion - start] = body.motions[:, motion]
+            readings[:, start:stop] = (gauges @ fields)[:, : stop - start]
             rows = slice(first_row + start, first_row + stop)
-            np.take(fields, self.regions.unknowns, axis=1, out=self.fields.values[rows], mode="clip")
-            bound_terms(self.fields.values[rows], planes, self.fields.bounds[rows])
+            tabulate(fields, unknowns, planes, self.fields.values[rows], self.fields.bounds[rows], *scratch)
 
         contacts, motions = np.arange(columns), columns + np.arange(MOTIONS)
         for place, member in enumerate(members):

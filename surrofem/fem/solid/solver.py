@@ -9,7 +9,6 @@ import psutil
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
-from surrofem.core.errors import InputError
 from surrofem.fem.contact.pads import Pads
 from surrofem.fem.contact.problems import OK
 from surrofem.fem.elastic.elasticity import rigid_motions, unknowns_of
@@ -46,15 +45,7 @@ class SolidSolver:
 
     @cached_property
     def factors(self) -> Factors:
-        model, memory = self.model, psutil.virtual_memory().total
-        factors = Factors(model.elasticity, model.machining.gone_at, model.machining.stages + 1)
-        if (needed := factors.memory_bytes) > 0.8 * memory:
-            raise InputError(
-                f"simulator.mesh: factorising its {model.mesh.nodes.size:,} unknowns takes {needed / 1e9:.0f} GB, "
-                f"and this machine has {memory / 1e9:.0f}; "
-                f"make the cells {1.1 * (needed / (0.8 * memory)) ** 0.25:.2g} times as large."
-            )
-        return factors
+        return Factors(self.model.elasticity, self.model.machining.gone_at, self.model.machining.stages + 1)
 
     @cached_property
     def _positions(self) -> Positions:
@@ -101,8 +92,7 @@ class SolidSolver:
         layouts, channels = len(loading.at), len(self.model.channels.contact)
         solved = Solved.empty(self.model, layouts, fields, peak, stuck)
         places = np.dstack([loading.at, loading.width]).reshape(layouts, loading.at.shape[1] * 5)
-        changes = (places[1:] != places[:-1]).any(axis=1) | (loading.stress[1:] != loading.stress[:-1]).any(axis=(1, 2))
-        starts = np.flatnonzero(np.append(True, changes)[:layouts])
+        starts = loading.placings()
         if stressed := loading.stress.size > 0:  # it acts as one more clamp, of unit force
             solved.responses["flatness_um"] = np.zeros(layouts)
             loading = loading._replace(clamp_force=np.column_stack([loading.clamp_force, np.ones(layouts)]))

@@ -38,6 +38,13 @@ class Loading(NamedTuple):
         shared = len(self.cut_force) == 1
         return Loading(*(array if shared and array is self.cut_force else array[which] for array in self))
 
+    def placings(self) -> np.ndarray:
+        """The rows whose pads, or whose stock's stress, differ from those of the row before."""
+        new = np.arange(len(self.at)) == 0
+        for array in (self.at, self.width, self.stress):
+            new[1:] |= (array[1:] != array[:-1]).any(axis=tuple(range(1, array.ndim)))
+        return np.flatnonzero(new)
+
 
 def loading_at(spec: FixtureSpec, values: Values, count: int) -> Loading:
     """The loading of `count` layouts. `values` gives each factor's column."""
