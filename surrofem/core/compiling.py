@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.extending import register_jitable
 
 _ROOT = Path(__file__).parents[2]
 
@@ -27,10 +28,16 @@ def compiler(**options: Any) -> Callable[..., Any]:
     return compiled
 
 
+def subroutine(**options: Any) -> Callable[..., Any]:
+    """A decorator for functions that only kernels call. They get no entry from Python, which is slow to compile."""
+    return register_jitable(error_model="numpy", **options)
+
+
 @cache
 def _sources(module: str) -> list[bytes]:
     """The text of a module and, if it has kernels, of what it imports from its own stage, such as `surrofem.fem`."""
     path, stage = _ROOT.joinpath(*module.split(".")).with_suffix(".py"), ".".join(module.split(".")[:2])
     text = path.read_bytes() if path.is_file() else b""
-    imported = re.findall(rf"(?m)^from ({re.escape(stage)}[\w.]*) import", text.decode() * (b"\n@compile" in text))
+    has_kernels = bool(re.search(rb"\n@(compile|callee|inlined)", text))
+    imported = re.findall(rf"(?m)^from ({re.escape(stage)}[\w.]*) import", text.decode() * has_kernels)
     return sorted({text}.union(*map(_sources, imported)))

@@ -12,14 +12,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from surrofem.core.compiling import compiler
+from surrofem.core.compiling import compiler, subroutine
 
 WIDTH = 8
 
 # Kernels allocate nothing and are never passed as values, so reference counts and C entry points need not be compiled.
 compiled = compiler(no_cfunc_wrapper=True, _nrt=False)
+callee = subroutine(no_cfunc_wrapper=True, _nrt=False)
+inlined = subroutine(no_cfunc_wrapper=True, _nrt=False, forceinline=True)  # where passing the arrays costs most
 
-inlined = compiler(no_cfunc_wrapper=True, _nrt=False, forceinline=True)  # where passing the arrays costs most
 _primitive: Any = intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 

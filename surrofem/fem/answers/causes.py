@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrofem.fem.contact.margins import ROUND_OFF, slip_margin
-from surrofem.fem.lanes import compiled
+from surrofem.fem.lanes import callee, compiled
 from surrofem.fem.solver import Solver
 from surrofem.fem.spec.loading import Loading
 
@@ -66,7 +66,7 @@ def passing_stuck(
     return passes
 
 
-@compiled
+@callee
 def _lowest(terms: np.ndarray, spans: np.ndarray) -> float:
     """A bound from below on every sample's sum of the terms."""
     total = 0.0
@@ -75,7 +75,7 @@ def _lowest(terms: np.ndarray, spans: np.ndarray) -> float:
     return total
 
 
-@compiled
+@callee
 def _sum(terms: np.ndarray, forces: np.ndarray, sums: np.ndarray) -> None:
     for sample in range(len(sums)):
         sums[sample] = 0.0

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surrofem.fem.contact.margins import ROUND_OFF, slip_margin
-from surrofem.fem.lanes import WIDTH, compiled, fill, inlined, load, store
+from surrofem.fem.lanes import WIDTH, callee, compiled, fill, inlined, load, store
 from surrofem.fem.spec.channels import Channels
 
 _ACCURACY = 1e-11  # of the forces, as a share of their sum
@@ -152,7 +152,7 @@ def settle(law: Law, scratch: Scratch, active: int, total: float, reach: float) 
     return np.nan
 
 
-@compiled
+@callee
 def _linearise(
     law: Law, scratch: Scratch, active: int, scale: float, adhesion: float, tolerance: float, step: int
 ) -> float:
@@ -179,7 +179,7 @@ def _linearise(
     return error
 
 
-@compiled
+@callee
 def _reduce(law: Law, scratch: Scratch, active: int, scale: float) -> None:
     """Fill `turned`, and eliminate the channels that follow a spring: their rows then give their movement."""
     supports, turned = len(law.pressed), scratch.turned
@@ -207,7 +207,7 @@ def _reduce(law: Law, scratch: Scratch, active: int, scale: float) -> None:
                     turned[column, sprung] = follows
 
 
-@compiled
+@callee
 def _restore(law: Law, scratch: Scratch, active: int, scale: float) -> None:
     """From the movements of gaps and sliders to those of all channels, and to the forces."""
     supports, movement = len(law.pressed), law.movement
@@ -234,7 +234,7 @@ def _restore(law: Law, scratch: Scratch, active: int, scale: float) -> None:
                 law.force[other] += law.stiffness[channel, other] * movement[channel]
 
 
-@compiled
+@callee
 def _lemke(law: Law, scratch: Scratch, active: int, tolerance: float, reach: float, lift: float) -> tuple[float, float]:
     """Set the `movement` of gaps and sliders. Returns the adhesion at the end of the path, and the least along it.
 

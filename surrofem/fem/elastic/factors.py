@@ -4,10 +4,12 @@ A spring for each rigid motion stops it, and loads that are in equilibrium leave
 that is mapped into memory, so the next command finds them, and they need not all be in memory at once.
 """
 
+import io
 import mmap
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import BinaryIO, cast
+from itertools import accumulate, pairwise, starmap
+from typing import BinaryIO
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,16 +22,15 @@ from surrofem.core.errors import InputError
 from surrofem.core.progress import progress_bar
 from surrofem.fem.elastic.elasticity import Elasticity, pins, unknowns_of
 from surrofem.fem.elastic.substructures import Tree, Version
-from surrofem.fem.lanes import compiled
+from surrofem.fem.lanes import callee, compiled
 
 FORMAT = 1  # raise it with any change to what the file holds
 _PANEL = 192  # rows of a factor that are stored, and applied, together
 _MAPPED_BYTES = 2e9  # of the file stay in this process's memory
 _UNFILED_BYTES = 2e8  # smaller factors need no file, unless they are dear
 _DEAR = 5e10  # operations that are worth a progress bar, and keeping the result
-_IN_USE: WeakValueDictionary[str, mmap.mmap] = (
-    WeakValueDictionary()
-)  # by key; more steps may leave the factors as they are
+# By key, since more steps may leave the factors as they are.
+_IN_USE = WeakValueDictionary[str, mmap.mmap | memoryview]()
 
 
 class Factors:
@@ -44,10 +45,12 @@ class Factors:
         )
         self._pins = unknowns_of(self.rank, self._axes)[pins(mesh, mesh.live_nodes(gone_at >= stages))]
         sizes = [sum(rows * columns for rows, columns in _panel_shapes(version)) for version in self._in_time]
-        self._starts = dict(zip(self._in_time, np.cumsum([0, *sizes]).tolist(), strict=False))
+        self._extents = dict(zip(self._in_time, starmap(range, pairwise(accumulate([0, *sizes]))), strict=True))
+        self._views: dict[Version, list[tuple[int, int, np.ndarray, np.ndarray]]] = {}
+        self._lives = np.array([(one.first, one.stop if one.inner else one.first) for one in self._versions])
         self.file_bytes, self.work = 8 * sum(sizes), sum(version.work for version in self._versions)
         self.dear = self.work > _DEAR
-        self._map: mmap.mmap | None = None
+        self._map: mmap.mmap | memoryview | None = None
         self._mapped = 0
         if (needed := self.memory_bytes) > 0.8 * (memory := psutil.virtual_memory().total):
             raise InputError(
@@ -69,8 +72,8 @@ class Factors:
         if self._map is None:
             self._map = _IN_USE.get(self.key)
         if self._map is None and not self.dear and self.file_bytes < _UNFILED_BYTES:
-            self._write(cast(BinaryIO, unfiled := mmap.mmap(-1, self.file_bytes)))
-            self._map = _IN_USE[self.key] = unfiled
+            self._write(unfiled := io.BytesIO())
+            self._map = _IN_USE[self.key] = unfiled.getbuffer()
         if self._map is None:
             with cached_file(f"factors-{self.key}", self.file_bytes, self._write, self.dear) as file:
                 self._map = _IN_USE[self.key] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
@@ -78,26 +81,25 @@ class Factors:
     def solve(self, vectors: np.ndarray, stage: np.ndarray) -> None:
         """Turn loads, (nodes, axes, columns), into displacements in place. Each column has a `stage`, rising."""
         loaded = (vectors.reshape(len(vectors), -1) != 0).any(axis=1)
-        spans = [(one, slice(*stage.searchsorted((one.first, one.stop)))) for one in self._versions if one.inner]
-        spans = [(version, span) for version, span in spans if span.start < span.stop]
-        room = np.empty((2, max(self._axes * len(version.nodes) * (span.stop - span.start) for version, span in spans)))
+        ends = stage.searchsorted(self._lives)
+        used = np.flatnonzero(ends[:, 0] < ends[:, 1])
+        spans = [(self._versions[at], slice(*span)) for at, span in zip(used, ends[used].tolist(), strict=True)]
+        room, more = np.empty((2, self._axes * max(len(one.nodes) * (span.stop - span.start) for one, span in spans)))
 
         def gathered(version: Version, span: slice) -> tuple[np.ndarray, np.ndarray]:
-            rows, spare = room[:, : self._axes * len(version.nodes) * (span.stop - span.start)].reshape(
-                2, self._axes * len(version.nodes), -1
-            )
-            _copy_rows(vectors, version.nodes, span.start, rows, False)
-            return rows, spare
+            shape = self._axes * len(version.nodes), span.stop - span.start
+            _copy_rows(vectors, version.nodes, span.start, rows := np.ndarray(shape, float, room), False)
+            return rows, np.ndarray(shape, float, more)
 
         for version, span in spans:
-            if loaded[version.nodes[: version.inner]].any():
+            if np.count_nonzero(loaded[version.nodes[: version.inner]]):
                 rows, spare = gathered(version, span)
                 self._forward(version, rows, spare)
                 _copy_rows(vectors, version.nodes, span.start, rows, True)
                 loaded[version.nodes] = True
         for version, span in reversed(spans):
             rows, spare = gathered(version, span)
-            for start, stop, inverse, beyond in reversed(list(self._panels(version))):
+            for start, stop, inverse, beyond in reversed(self._panels(version)):
                 pushed = np.matmul(beyond, rows[stop:], out=spare[start:stop])
                 np.matmul(inverse, np.subtract(rows[start:stop], pushed, out=pushed), out=rows[start:stop])
             _copy_rows(vectors, version.nodes[: version.inner], span.start, rows, True)
@@ -153,19 +155,22 @@ class Factors:
             rows[start:stop] = np.matmul(inverse.T, rows[start:stop], out=spare[start:stop])
             rows[stop:] -= np.matmul(beyond.T, rows[start:stop], out=spare[stop:])
 
-    def _panels(self, version: Version) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+    def _panels(self, version: Version) -> list[tuple[int, int, np.ndarray, np.ndarray]]:
         """Each panel's rows, the inverse of its triangle on the diagonal, and what lies to the right of that."""
-        self.factorise()
-        assert self._map is not None
-        offset, start = self._starts[version], 0
-        for rows, columns in _panel_shapes(version):
-            self._mapped += 8 * rows * columns
-            if self._mapped > _MAPPED_BYTES < self.file_bytes and hasattr(mmap, "MADV_DONTNEED"):
-                self._mapped = 0
+        if version not in self._views:
+            self.factorise()
+            views, offset, start = [], self._extents[version].start, 0
+            for rows, columns in _panel_shapes(version):
+                panel = np.ndarray((rows, columns), float, self._map, 8 * offset)
+                views.append((start, start + rows, panel[:, :rows], panel[:, rows:]))
+                offset, start = offset + rows * columns, start + rows
+            self._views[version] = views
+        if self.file_bytes > _MAPPED_BYTES and isinstance(self._map, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self._mapped += 8 * len(self._extents[version])
+            if self._mapped > _MAPPED_BYTES:
+                self._mapped = 8 * len(self._extents[version])
                 self._map.madvise(mmap.MADV_DONTNEED)  # the system keeps the pages for as long as it has room
-            panel = np.ndarray((rows, columns), float, self._map, 8 * offset)
-            yield start, start + rows, panel[:, :rows], panel[:, rows:]
-            offset, start = offset + rows * columns, start + rows
+        return self._views[version]
 
     def _write(self, file: BinaryIO) -> None:
         stiffness: dict[Version, np.ndarray] = {}  # on the interface; only the upper triangle
@@ -251,7 +256,7 @@ def _add_upper(
             _add_nodes(rest[place - inner], inner, places, source, node, len(places), axes)
 
 
-@compiled
+@callee
 def _add_nodes(
     target: np.ndarray, shift: int, places: np.ndarray, source: np.ndarray, start: int, stop: int, axes: tuple[int, ...]
 ) -> None:

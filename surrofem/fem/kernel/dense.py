@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from surrofem.fem.lanes import compiled, fill, largest, load, maximum, root, store
+from surrofem.fem.lanes import callee, fill, largest, load, maximum, root, store
 
 
-@compiled
+@callee
 def invert(matrix: np.ndarray, start: int, stop: int, floor: np.ndarray) -> int:
     """Invert the definite block of rows and columns from `start` to `stop` in place. No pivot is less than `floor`.
 
@@ -29,7 +29,7 @@ def invert(matrix: np.ndarray, start: int, stop: int, floor: np.ndarray) -> int:
     return singular
 
 
-@compiled
+@callee
 def least_eigenvalue(
     matrix: np.ndarray, motions: tuple, floor: np.ndarray, work: np.ndarray, found: np.ndarray
 ) -> None:

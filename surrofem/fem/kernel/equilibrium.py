@@ -12,7 +12,7 @@ from surrofem.fem.contact.pads import Pads
 from surrofem.fem.contact.problems import FREE, KINDS, OK, REDUNDANT
 from surrofem.fem.kernel.dense import invert
 from surrofem.fem.kernel.table import Table
-from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, load, maximum, store
+from surrofem.fem.lanes import WIDTH, absolute, callee, compiled, fill, load, maximum, store
 from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.loading import Loading
 
@@ -136,7 +136,7 @@ def balance(table: Table, pads: Pads, loading: Loading, batch: Batch, system: Sy
             seat(readings[block], table.motions, statics, roles, flexibility, gaps, forces)
 
 
-@compiled
+@callee
 def read_gaps(flexibility: np.ndarray, forces: np.ndarray, slack: np.ndarray, active: int, gaps: np.ndarray) -> None:
     for reader in range(len(gaps)):
         value = fill(-slack[reader] if reader < active else 0.0)
@@ -145,7 +145,7 @@ def read_gaps(flexibility: np.ndarray, forces: np.ndarray, slack: np.ndarray, ac
         store(gaps, (reader,), value)
 
 
-@compiled
+@callee
 def close_gaps(
     statics: np.ndarray, roles: np.ndarray, stiffness: np.ndarray, gaps: np.ndarray, forces: np.ndarray
 ) -> None:
@@ -168,7 +168,7 @@ def close_gaps(
             store(forces, (roles[base],), load(forces, (roles[base],)) - statics[base, roles[row]] * value)
 
 
-@compiled
+@callee
 def seat(
     readings: np.ndarray,
     motions: tuple,
@@ -196,7 +196,7 @@ def seat(
         store(amplitudes, (loads + count + gauge,), value)
 
 
-@compiled
+@callee
 def _read_flexibility(
     readings: np.ndarray, pads: Pads, layout: int, columns: int, supports: int, flexibility: np.ndarray
 ) -> None:
@@ -225,7 +225,7 @@ def _read_flexibility(
             store(flexibility, (reader, cause), total)
 
 
-@compiled
+@callee
 def _read_statics(
     table: Table, pads: Pads, layout: int, on_locators: int, jaw: np.ndarray, statics: np.ndarray, roles: np.ndarray
 ) -> bool:
@@ -264,7 +264,7 @@ def _read_statics(
     return True
 
 
-@compiled
+@callee
 def _stiffen(system: System, block: int, turn: int, active: int) -> int:
     """Invert the flexibility of the self-balanced sets. Returns the place of one that makes it singular, or -1."""
     statics, roles, flexibility, matrix = (

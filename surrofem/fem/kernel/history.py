@@ -17,7 +17,7 @@ from surrofem.fem.contact.problems import OK, UNDECIDED
 from surrofem.fem.kernel.dense import least_eigenvalue
 from surrofem.fem.kernel.equilibrium import Batch, System, balance, close_gaps, read_gaps, seat
 from surrofem.fem.kernel.table import Table
-from surrofem.fem.lanes import WIDTH, compiled, fill, inlined, load, store
+from surrofem.fem.lanes import WIDTH, callee, compiled, fill, inlined, load, store
 from surrofem.fem.spec.channels import Channels
 from surrofem.fem.spec.loading import Loading
 
@@ -170,7 +170,7 @@ def _take_stiffness(system: System, work: _Work, block: int, lane: int, stiffnes
             stiffness[channel, other] = every[channel, other, lane]
 
 
-@compiled
+@callee
 def _orthonormalise(statics: np.ndarray, shapes: np.ndarray) -> None:
     supports = shapes.shape[1]
     for row in range(len(shapes)):
@@ -206,7 +206,7 @@ def _note_reserves(law: Law, active: int, reserve: np.ndarray, lane: int) -> Non
             reserve[channel, 0, lane], reserve[channel, 1, lane] = reserve[channel - 1, 0, lane], 0.0
 
 
-@compiled
+@callee
 def _hold_margins(motions: tuple, work: _Work, floor: np.ndarray, found: np.ndarray) -> None:
     shapes, matrix = work.shapes, work.matrices[0]
     for row in range(len(motions)):

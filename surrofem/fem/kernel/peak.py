@@ -15,7 +15,7 @@ def extremes(
 ) -> np.ndarray:
     """The largest displacement, the largest surface error and the least reaction, (3, layouts); NaN if invalid.
 
-    If `kept` is not empty, (layouts, states, 2, nodes in leaf order), every region is visited to fill it.
+    If `kept` is not empty, (layouts, states, 2, nodes in leaf order), the whole fields are added to it.
     """
     states, regions = min(table.states, _STATES_AT_ONCE), WIDTH * fields.bounds.shape[1] + 1
     terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + len(table.motions)
@@ -81,8 +81,8 @@ def _search(
                 state, region = started, 0
                 started += 1
             else:  # drop the regions that cannot beat the best, and take the most promising of the rest
-                top, highest, remaining = max(waiting - 1, 0), best, waiting if keep else 0
-                for place in range(np.uint64(0 if keep else waiting)):
+                top, highest, remaining = 0, best, 0
+                for place in range(np.uint64(waiting)):
                     value = ceiling[place]
                     queue[np.uint64(remaining)], ceiling[np.uint64(remaining)] = queue[place], value
                     top, highest = (remaining, value) if value > highest else (top, highest)
@@ -99,6 +99,11 @@ def _search(
             group, lane, base = np.uint64(state // WIDTH), np.uint64(state % WIDTH), stage_row[state]
             for axis in range(cut_loads):
                 indices[terms - cut_loads + axis] = cut_row[state] + axis - base
+            for term in range(terms if keep and region == 0 else 0):
+                row, multiple = base + indices[term], multiples[group, term, lane]
+                for node in range(0, 2 * fields.shape[2], WIDTH):  # on through both axes
+                    place = (layout, state, 0, node)
+                    store(kept, place, load(kept, place) + multiple * load(fields, (row, 0, node)))
             if region < parents:
                 x = x1 = x2 = x12 = xx = y = y1 = y2 = y12 = yy = remainder = fill(0.0)
                 for term in range(np.uint64(terms)):
@@ -135,9 +140,6 @@ def _search(
                         x += multiple * load(fields, (row, 0, node))
                         y += multiple * load(fields, (row, 1, node))
                     squares = maximum(squares, x * x + y * y)
-                    if keep:
-                        store(kept, (layout, state, 0, node), x)
-                        store(kept, (layout, state, 1, node), y)
                 best = max(best, np.sqrt(largest(squares)))
 
         least = -largest(pull)

@@ -17,6 +17,7 @@ from surrofem.report.words import number
 ARROW = 20.0
 _PAD, _TOOTH = 3.5, 3.0
 _TRIANGLE = np.array([[0, 0], [-5.5, 10], [5.5, 10]])
+_KEY_ARROW = np.array([[0, -5], [-2.4, -0.5], [-0.5, -0.5], [-0.5, 5], [0.5, 5], [0.5, -0.5], [2.4, -0.5], [0, -5]])
 _SPRING = np.array([[0, 0], [0, 1.5], [3.5, 2.5], [-3.5, 4.5], [3.5, 6.5], [-3.5, 8.5], [0, 9.5], [0, 11]])
 _THREAD = [(3.0 - 1.6 * (step % 2), 4 + 1.5 * step) for step in range(8)]
 _HALF_SCREW = np.array([(0, 0), *_THREAD, (1.4, 16), (5.5, 16), (5.5, 20)])
@@ -182,7 +183,7 @@ def contact_key(seats: list[Seat]) -> Iterator[tuple[object, str]]:
     markers = {
         "locator": _marker("^", BLUE, 6),
         "elastic locator": _marker(Path((_SPRING - [0, 5.5]) * [1, -1]), BLUE, 11, filled=False),
-        "clamp": _marker("$\N{DOWNWARDS ARROW}$", VERMILION, 9),
+        "clamp": _marker(Path(_KEY_ARROW), VERMILION, 9),
         "screw clamp": _marker(Path(_SCREW - [0, 10]), VERMILION, 12),
     }
     yield from ((marker, kind.capitalize()) for kind, marker in markers.items() if kind in kinds)
