@@ -29,7 +29,8 @@ def assess(
     if solution.reason:
         raise InputError(f"the layout is invalid, so there is nothing to assess: {solution.reason}.")
     layout = solution.layout
-    with ThreadPoolExecutor(min(workers, 2)) as pool:  # most of both estimates runs outside Python's lock
+    # Only a solid's estimates run mostly outside Python's lock.
+    with ThreadPoolExecutor(min(workers, 2) if layout.spec.dimension == 3 else 1) as pool:
         from_mesh, from_steps = pool.map(lambda error: error(solution) if estimate_error else None, _ESTIMATES)
     return Assessment(
         profile=_profile(solution),
