@@ -51,7 +51,7 @@ class Solved:
         }
         responses |= {name: np.full(layouts, np.inf) for name in [*kinds, *[HOLD] * lawful]}
         shapes: dict[str, tuple[int, ...]] = {}
-        if fields or not peak:
+        if fields or (stuck and not peak):
             shapes |= {"normal": (contacts,), "shear": (contacts,), "surface": ()}
             shapes |= {"gauges": (model.machining.gauges,)} if model.mesh.dimension == 3 else {}
         if fields:
@@ -70,7 +70,8 @@ class Solved:
         """Whether `balance` finds the margins and the surface error. The plainest plane fixtures get them with the
         peak.
         """
-        return bool(self.arrays) or not self.model.channels.determinate or self.model.mesh.dimension == 3
+        plainest = self.model.channels.determinate and self.model.mesh.dimension == 2
+        return bool(self.arrays) or not (plainest and "max_deformation_um" in self.responses)
 
     @staticmethod
     def by_state(lanes: np.ndarray, table: Table) -> np.ndarray:
@@ -98,7 +99,7 @@ class Solved:
             pads.problem[row] = REDUNDANT + KINDS * channels.contact[pads.problem[row] // KINDS]
         np.maximum(self.problem[rows], pads.problem, out=self.problem[rows])
         if self.has_contact_results:
-            forces = channels.totals(by_state(batch.amplitudes[:, :, : len(channels.contact)]))
+            forces = self._totals(batch.amplitudes, table)
             gauges = by_state(amplitudes[:, :, -table.gauges :]) * scale[:, None, None]
             arrays["gauges"], arrays["surface"] = gauges, gauges[:, :, 0]
             if table.gauges > 1:
@@ -110,12 +111,17 @@ class Solved:
             if "displacement" in self.arrays:
                 arrays |= margins(channels, *forces, loading.friction)
             if self.arrays and amplitudes is not batch.amplitudes:
-                forces = channels.totals(by_state(amplitudes[:, :, : len(channels.contact)]))
+                forces = self._totals(amplitudes, table)
             arrays["normal"], arrays["shear"] = forces
         for name in self.arrays.keys() & arrays:
             self.arrays[name][rows, states[0] : states[-1] + 1] = arrays[name]
         self.merge(rows, found)
         return amplitudes
+
+    def _totals(self, amplitudes: np.ndarray, table: Table) -> tuple[np.ndarray, ...]:
+        """Each contact's normal and shear force, (layouts, states, contacts)."""
+        totals = self.model.channels.totals(np.moveaxis(amplitudes, 2, -1))
+        return tuple(one.reshape(len(one), len(table.case), one.shape[-1])[:, : table.states] for one in totals)
 
     def merge(self, rows: slice, found: dict[str, np.ndarray]) -> None:
         """Keep the worse of each response."""

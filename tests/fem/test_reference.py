@@ -75,8 +75,9 @@ def test_no_room_for_any_table_means_back_substitution(routes):
 def test_auto_builds_the_table_once_small_batches_have_repaid_it(routes):
     study, expected = reference("plate-42")
     solver = simulator(study)
-    assert_matches(solver, expected[:1])
-    assert routes == {0}
-    for _ in range(5):
+    for _ in range(6):  # the same pads again cost nothing
         assert_matches(solver, expected[:1])
+    assert routes == {0}
+    for row in range(1, 6):
+        assert_matches(solver, expected[row : row + 1].reset_index(drop=True))
     assert routes == {0, 11}

@@ -80,9 +80,10 @@ class PlaneSolver:
     def solve(
         self, loading: Loading, fields: bool = False, workers: int = 1, peak: bool = True, stuck: bool = False
     ) -> Solved:
-        """Without `peak`, which is most of the work, there is no largest displacement, and contact forces are kept.
+        """Without `peak`, which is most of the work, there is no largest displacement.
 
-        With `stuck`, every contact is taken to press and stick, so that all results are linear in the loads.
+        With `stuck`, every contact is taken to press and stick, so that all results are linear in the loads; without
+        `peak`, the contact forces are then kept.
         """
         solved = Solved.empty(self.model, len(loading.at), fields, peak, stuck)
         if self._table is None:

@@ -53,6 +53,8 @@ class Channels(NamedTuple):
 
         With two shear directions, shear is complex, and the second is its imaginary part.
         """
-        on_pad, direction = np.eye(max(self.contact) + 1)[list(self.contact)], np.array(self.direction)[:, None]
-        normal, shear = forces @ (on_pad * (direction == 0)), forces @ (on_pad * (direction == 1))
-        return normal, shear + 1j * (forces @ (on_pad * (direction == 2))) if 2 in self.direction else shear
+        sums = np.zeros((max(*self.direction, 1) + 1, max(self.contact) + 1, *forces.shape[:-1]))
+        for channel, place in enumerate(zip(self.direction, self.contact, strict=True)):
+            sums[place] += forces[..., channel]
+        normal, shear, *second = np.moveaxis(sums, 1, -1)  # each contact's forces stay together, which is faster
+        return normal, shear + 1j * second[0] if second else shear
