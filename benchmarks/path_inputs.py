@@ -21,8 +21,8 @@ runs = {runs}
 [simulator]
 kind = "fixture"
 locators = [
-  {{ name = "A", edge = [[0, 0], [400, 0]], at = "A", width = 8, stiffness = 800 }},
-  {{ name = "B", edge = [[0, 0], [400, 0]], at = "B", width = 8, stiffness = 800 }},
+  {{ name = "A", edge = [[0, 0], [400, 0]], at = "A", width = 8, stiffness = 800{friction} }},
+  {{ name = "B", edge = [[0, 0], [400, 0]], at = "B", width = 8, stiffness = 800{friction} }},
   {{ name = "S", edge = [[0, 0], [0, 60]], at = "S", width = 8 }},
   {supports}
 ]
@@ -30,9 +30,10 @@ clamps = [
   {{ name = "P", edge = [[400, 0], [400, 60]], at = "P", width = 8, force = 400 }},
   {{ name = "Q", edge = [[0, 60], [400, 60]], at = "Q", width = 8, force = {force} }},
 ]
-cuts = [{{ front = [[400, 50], [400, 60]], feed = [-240, 0], steps = {steps}, force = [-60, -150] }}]
+cuts = [{cuts}]
 part = {{ outline = {outline}, thickness = {thickness}, youngs_modulus = {modulus}, poisson_ratio = {poisson} }}
 mesh = {{ element = "quad4", size = {size} }}
+{scatter}
 
 [optimize]
 minimize = "max_deformation_um"
@@ -42,7 +43,8 @@ USUAL = {
     "runs": 32,
     "supports": "",
     "force": 900,
-    "steps": 6,
+    "friction": "",
+    "scatter": "",
     "outline": "[[0, 0], [400, 0], [400, 60], [0, 60]]",
     "thickness": 12,
     "modulus": 110000,
@@ -55,6 +57,8 @@ VARIED = {
     "modulus": '"E"',
     "force": '"F"',
 }
+ROUGH = {"friction": ", friction = 0.1"}
+SCATTERED = ROUGH | {"scatter": "scatter = { clamp_force = 0.1, cutter_force = 0.1, friction = 0.2 }"}
 POISSON = {"factors": "nu = { low = 0.25, high = 0.35 }", "poisson": '"nu"'}
 RECESSED = {
     "factors": "depth = { low = 5, high = 25 }",
@@ -62,9 +66,11 @@ RECESSED = {
 }
 
 
-def rail(folder: Path, **changes: object) -> None:
-    """Write `study.toml`: a titanium rail of 400 x 60 mm, from whose top a step is milled."""
-    (folder / "study.toml").write_text(RAIL.format_map(USUAL | changes), encoding="utf-8")
+def rail(folder: Path, steps: int = 6, passes: int = 1, **changes: object) -> None:
+    """Write `study.toml`: a titanium rail of 400 x 60 mm, from whose top a step is milled in some passes."""
+    cut = "{{ front = [[{0:g}, 50], [{0:g}, 60]], feed = [{1:g}, 0], steps = {2}, force = [-60, -150] }}"
+    cuts = ", ".join(cut.format(400 - 240 * at / passes, -240 / passes, steps) for at in range(passes))
+    (folder / "study.toml").write_text(RAIL.format_map(USUAL | changes | {"cuts": cuts}), encoding="utf-8")
 
 
 def supports(count: int) -> str:
@@ -85,3 +91,14 @@ def measured(rows: int, factors: int = 4) -> pd.DataFrame:
     x = rng.uniform(1, 5, (rows, factors)).round(4)
     y = 20 + 3 * np.sin(x[:, 0]) + x[:, 1] * np.log(x[:, 2]) + x @ np.linspace(0.1, 1, factors)
     return pd.DataFrame(x).add_prefix("x").assign(y=(y + rng.normal(0, 0.1, rows)).round(4))
+
+
+def many_responses(folder: Path, responses: int) -> None:
+    """A study of 60 measured runs."""
+    runs, rng = measured(60, 5).drop(columns="y"), np.random.default_rng(0)
+    x = runs.to_numpy()
+    for at in range(responses):
+        runs[f"y{at}"] = (20 + np.sin(x @ rng.normal(0, 0.3, 5)) + x @ rng.random(5) + rng.normal(0, 0.1, 60)).round(4)
+    runs.to_csv(folder / "runs.csv", index=False)
+    lines = ["[data]", 'table = "runs.csv"', "[responses]", *(f"y{at} = {{}}" for at in range(responses))]
+    (folder / "study.toml").write_text("\n".join([*lines, "[optimize]", 'minimize = "y0"']), encoding="utf-8")
