@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 import surrofem
-from surrofem.core.cache import cached_file, digest
 from surrofem.core.errors import InputError
 from surrofem.core.expression import Expression
 from surrofem.core.factors import Space
 from surrofem.core.wording import percent
 from surrofem.fem.answers.convergence import cell_size, mesh_error, step_error
 from surrofem.fem.answers.estimate import TARGET
+from surrofem.fem.cache import cached_file, digest
 from surrofem.fem.machining.states import fits
 from surrofem.fem.mesh.build import build_mesh
 from surrofem.fem.mesh.mesh import Mesh

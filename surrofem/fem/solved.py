@@ -118,10 +118,11 @@ class Solved:
         self.merge(rows, found)
         return amplitudes
 
-    def _totals(self, amplitudes: np.ndarray, table: Table) -> tuple[np.ndarray, ...]:
+    def _totals(self, amplitudes: np.ndarray, table: Table) -> tuple[np.ndarray, np.ndarray]:
         """Each contact's normal and shear force, (layouts, states, contacts)."""
         totals = self.model.channels.totals(np.moveaxis(amplitudes, 2, -1))
-        return tuple(one.reshape(len(one), len(table.case), one.shape[-1])[:, : table.states] for one in totals)
+        normal, shear = (one.reshape(len(one), len(table.case), one.shape[-1])[:, : table.states] for one in totals)
+        return normal, shear
 
     def merge(self, rows: slice, found: dict[str, np.ndarray]) -> None:
         """Keep the worse of each response."""
@@ -135,8 +136,8 @@ class Solved:
     def take(self, rows: np.ndarray, stuck: Self) -> None:
         """Put the all-stuck results of some rows in the place of theirs."""
         for own, other in ((self.responses, stuck.responses), (self.arrays, stuck.arrays)):
-            for name, values in other.items():
-                own[name][rows] = values
+            for name in own.keys() & other.keys():
+                own[name][rows] = other[name]
         if "movement" in self.arrays:
             self.arrays["movement"][rows] = 0
 

@@ -17,9 +17,9 @@ import psutil
 import scipy.sparse as sp
 from scipy.linalg import blas, lapack
 
-from surrofem.core.cache import cached_file, digest
 from surrofem.core.errors import InputError
 from surrofem.core.progress import progress_bar
+from surrofem.fem.cache import cached_file, digest
 from surrofem.fem.elastic.elasticity import Elasticity, pins, unknowns_of
 from surrofem.fem.elastic.substructures import Tree, Version
 from surrofem.fem.lanes import callee, compiled

@@ -102,8 +102,8 @@ def _search(
             for term in range(terms if keep and region == 0 else 0):
                 row, multiple = base + indices[term], multiples[group, term, lane]
                 for node in range(0, 2 * fields.shape[2], WIDTH):  # on through both axes
-                    place = (layout, state, 0, node)
-                    store(kept, place, load(kept, place) + multiple * load(fields, (row, 0, node)))
+                    spot = (layout, state, 0, node)
+                    store(kept, spot, load(kept, spot) + multiple * load(fields, (row, 0, node)))
             if region < parents:
                 x = x1 = x2 = x12 = xx = y = y1 = y2 = y12 = yy = remainder = fill(0.0)
                 for term in range(np.uint64(terms)):

@@ -13,9 +13,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import surrofem
-from surrofem.core.cache import cached_file, digest
 from surrofem.core.errors import InputError
 from surrofem.core.files import readable
+from surrofem.fem.cache import cached_file, digest
 from surrofem.fem.mesh.cells import least_unknowns, most_unknowns, too_large
 from surrofem.fem.mesh.elements import ELEMENTS
 from surrofem.fem.mesh.free_mesh import gmsh_model

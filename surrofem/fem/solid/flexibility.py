@@ -11,8 +11,8 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from surrofem.core.cache import cache_path, cached_file, digest
 from surrofem.core.progress import progress_bar
+from surrofem.fem.cache import cache_path, cached_file, digest
 from surrofem.fem.elastic.elasticity import unknowns_of
 from surrofem.fem.elastic.factors import Factors
 from surrofem.fem.lanes import compiled
