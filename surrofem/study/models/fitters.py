@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from functools import partial
-from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
@@ -14,10 +13,11 @@ from surrofem.campaign.external.hosts import THREAD_VARIABLES
 from surrofem.campaign.parallel.workers import _follow, cores
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.protocols import Advance
+from surrofem.surrogate.registry import make_learner
 
 Result = TypeVar("Result")
 
-DELAY = 0.2  # seconds of work before any worker is started
+DELAY = 0.1  # seconds of work before any worker is started
 
 
 class Fitters:
@@ -79,8 +79,8 @@ class Fitters:
 
 
 def _load() -> None:
-    import_module("surrofem.surrogate.bayes.learners")
-    import_module("surrofem.study.models.trials")
+    """The libraries that every fit needs come with the default model."""
+    make_learner("auto")
 
 
 def _settle(future: Future[Result], work: Callable[[], Result]) -> None:
