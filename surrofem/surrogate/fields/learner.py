@@ -1,10 +1,12 @@
 """The field model's learner: which fields to learn, from which runs, and in which order."""
 
 import math
+from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 
+from surrofem.core.fields import Reduction
 from surrofem.surrogate.fields.field import Driver
 from surrofem.surrogate.fields.fitting import Drivers, Fitted, Probes, fit_holding, fit_large, fit_small
 from surrofem.surrogate.fields.predictor import FieldPredictor, driven
@@ -18,6 +20,7 @@ LEAST_ROWS = 4
 DRIVING_ERROR = 0.3  # a small field drives the others if it is predicted at least this well
 DRIVING_MODES, MOST_DRIVING = 8, 3
 PROBES = 1500
+LOST, ROUNDED = 0.02, 1e-4  # a field may miss its responses by these shares of their spread and their size
 SMOOTH = 0.1  # fields that are all predicted this well have no jump
 LEAST_HOLDING = 12  # runs, to learn from them alone
 
@@ -66,7 +69,20 @@ def _obstacle(data: Training, name: str, rows: np.ndarray) -> str:
         return "it is empty"
     if not all(np.isfinite(block).all() for block in Snapshots.of(data, name, rows).by_rows()):
         return "its length differs from run to run, or some runs lack it"
+    if not data.layout.masks and (lost := _lost_extremes(data, name, rows, data.layout.reductions)):
+        return f"the runs' common axis misses {', '.join(lost)}"
     return ""
+
+
+def _lost_extremes(data: Training, name: str, rows: np.ndarray, reductions: Mapping[str, Reduction]) -> list[str]:
+    """The responses that a curve no longer gives, once it is cut and interpolated to the axis of all runs."""
+    lost = []
+    for response, actual in zip(data.responses, data.targets[rows].T, strict=True):
+        if (reduction := reductions.get(response)) is not None and reduction.field == name:
+            kept = np.concatenate([reduction(data.fields[name][row : row + 1]) for row in rows])
+            if np.sqrt(np.mean(np.square(kept - actual))) > LOST * actual.std() + ROUNDED * np.abs(actual).max():
+                lost.append(response)
+    return lost
 
 
 def _chain(
