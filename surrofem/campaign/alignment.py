@@ -1,16 +1,19 @@
 """Runs' fields made comparable entry for entry: on one mesh, and on one axis.
 
 Beside its field `U`, a run may have `U@axis`, the values along the field's first axis, and `U@mesh`, the `marks` of
-its mesh. The mesh itself reaches the store as `U@mesh:nodes` and so on, and is kept there once.
+its mesh. The mesh itself reaches the store as `U@mesh:nodes` and so on, and is kept there once. Mode shapes, whose
+signs are arbitrary, have `U@modes`: each step's mode number, or 0 for a step that is no mode.
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-AXIS, MESH = "@axis", "@mesh"
+AXIS, MESH, MODES = BESIDE = "@axis", "@mesh", "@modes"
 NODES = "_nodes"  # ends the name of the field that holds the nodes of a mesh, where these move with the factors
+SAME_PLACE = 1e-6  # of a mesh's size
+ALIKE, MOST_SHAPES = 0.9, 16  # the cosine between two shapes that are alike; the unlike shapes kept of each mode
 
 
 def marks(mesh: Mapping[str, np.ndarray]) -> tuple[float, float]:
@@ -21,6 +24,37 @@ def marks(mesh: Mapping[str, np.ndarray]) -> tuple[float, float]:
     numbering = digest.hexdigest()
     digest.update(np.asarray(mesh.get("nodes", ()), "<f8").tobytes())
     return float(int(numbering[:13], 16)), float(int(digest.hexdigest()[:13], 16))
+
+
+def has_elements(mesh: Mapping[str, np.ndarray]) -> bool:
+    """Whether its numbering shows a change in the order of its nodes, which that of bare points does not."""
+    return bool(mesh.keys() - {"nodes", "numbers", "cells_vertex"})
+
+
+def matching_rows(own: np.ndarray, nodes: np.ndarray) -> np.ndarray | None:
+    """The row of `own` that lies at each of `nodes`; None unless they are the same places, each taken once."""
+    slack = SAME_PLACE * np.ptp(nodes, axis=0).max()
+    if own.shape != nodes.shape or np.abs(np.sort(own, axis=0) - np.sort(nodes, axis=0)).max() > slack:
+        return None
+    from scipy.spatial import KDTree
+
+    distances, rows = KDTree(own).query(nodes, p=np.inf)
+    return rows if distances.max() <= slack and len(np.unique(rows)) == len(rows) else None
+
+
+def signed_alike(runs: Iterable[np.ndarray], modes: np.ndarray) -> Iterator[np.ndarray]:
+    """Each run, with every mode given the sign of the most similar shape that it had in the runs before."""
+    known: dict[int, list[np.ndarray]] = {int(step): [] for step in np.flatnonzero(modes)}
+    for run in runs:
+        steps = run.reshape(len(modes), -1).copy()
+        for step, shapes in known.items():
+            shape = steps[step] / (np.linalg.norm(steps[step]) or 1)
+            cosine = max((float(one @ shape) for one in shapes), key=abs, default=0.0)
+            sign = -1 if cosine < 0 else 1
+            steps[step] *= sign
+            if abs(cosine) < ALIKE and len(shapes) < MOST_SHAPES:
+                shapes.append(sign * shape)
+        yield steps.reshape(run.shape)
 
 
 def runs_one_way(axis: np.ndarray) -> bool:

@@ -14,7 +14,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from surrofem.campaign import parts
-from surrofem.campaign.alignment import AXIS, MESH, NODES, common_axis, marks, on_axis, runs_one_way
+from surrofem.campaign.alignment import (
+    AXIS,
+    BESIDE,
+    MESH,
+    MODES,
+    NODES,
+    common_axis,
+    has_elements,
+    marks,
+    matching_rows,
+    on_axis,
+    runs_one_way,
+)
 from surrofem.campaign.parts import KEY, DamagedFileError, add_record, records
 from surrofem.core.errors import SurrofemError
 from surrofem.core.fields import FieldLayout, place_padded
@@ -64,6 +76,7 @@ class StoredRuns:
     ) -> None:
         self._folder, self._factors, self._declared, self._damaged = folder, list(factors), list(declared), damaged
         self._parts: list[_Part] = []
+        self._reordered: dict[tuple[float, float], bool] = {}  # by the marks of a run's mesh and of another
         self._rules = [rule for _, rule in records(folder / "required") if rule]
         self._next = 1 + max((int(path.name[:9]) for path in folder.glob("[0-9]" * 9 + ".*")), default=0)
         self._unsettled = self._next if self._rules else 0
@@ -156,9 +169,11 @@ class StoredRuns:
         for name, found in self._beside(places, MESH).items():
             if name in meshes:
                 continue
-            if (kinds := len({mark[0] for mark in found.values()})) == 1:
-                meshes[name] = self._mesh(found[min(found)][1])
-            elif "nodes" in self._mesh(found[min(found)][1]) or len(self._stored_shapes(places)[name]) > 1:
+            mesh = self._mesh((first := found[min(found)])[1])
+            if all(mark[0] == first[0] or self._is_reordered(mark, mesh, first) for mark in found.values()):
+                meshes[name] = mesh
+            elif "nodes" in mesh or len(self._stored_shapes(places)[name]) > 1:
+                kinds = len({mark[0] for mark in found.values()})
                 notes.append(f"The runs are meshed in {kinds} different ways, so the field {name} is left out.")
             else:
                 notes.append(f"The list {name} is left out: its rows differ from run to run, and it has no axis.")
@@ -186,14 +201,20 @@ class StoredRuns:
         meshed, shapes = self._beside(places, MESH), {}
         for name, shape in stored.items():
             curve, mesh = name + AXIS in stored, layout.meshes.get(name, {})
-            if name.endswith((AXIS, MESH)) or (name in meshed and not mesh) or (curve and name not in layout.axes):
+            if name.endswith(BESIDE) or (name in meshed and not mesh) or (curve and name not in layout.axes):
                 continue
             steps = (len(layout.axes[name]),) if curve else ()
             rows = (len(mesh["numbers"]),) if name in meshed else ()
             shapes[name] = (*steps, *rows, *shape[len(steps + rows) :])
-            if rows and "nodes" in mesh and {mark[1] for mark in meshed[name].values()} != {marks(mesh)[1]}:
-                shapes.setdefault(name + NODES, mesh["nodes"].shape)
+            if rows and "nodes" in mesh:
+                own = marks(mesh)
+                if any(mark[1] != own[1] and not self._is_reordered(mark, mesh, own) for mark in meshed[name].values()):
+                    shapes.setdefault(name + NODES, mesh["nodes"].shape)
         return shapes
+
+    def modes(self, places: np.ndarray) -> dict[str, np.ndarray]:
+        """For each field of mode shapes, the mode numbers of the steps that all these runs have."""
+        return {name: min(found.values(), key=len) for name, found in self._beside(places, MODES).items()}
 
     def table(self, points: pd.DataFrame | None, places: np.ndarray) -> pd.DataFrame:
         """Responses, `holds`, `status` and `reason` of these runs, checked to be those of `points` if given."""
@@ -229,26 +250,52 @@ class StoredRuns:
             *(self._beside(places, end) for end in (MESH, AXIS)),
         )
         arrays = {name: np.full((len(places), *shape), np.nan) for name, shape in shapes.items()}
-        alike = {}
-        for name, found in meshed.items():
-            numbering = marks(layout.meshes[name])[0] if name in layout.meshes else None
-            alike[name] = {row for row, mark in found.items() if mark[0] == numbering}
-            for row in alike[name] if name + NODES in shapes else ():
-                arrays[name + NODES][row] = self._mesh(found[row][1]).get("nodes", np.nan)
+        orders = {
+            name: self._orders(found, layout.meshes[name]) if name in layout.meshes else {}
+            for name, found in meshed.items()
+            if name in shapes or name + NODES in shapes
+        }
+        for name in (name for name in orders if name + NODES in shapes):
+            for row, order in orders[name].items():
+                if "nodes" in (mesh := self._mesh(meshed[name][row][1])):
+                    arrays[name + NODES][row] = mesh["nodes"][order]
         for part, rows, within in self._by_part(places):
             for name, array in self._guarded(parts.read_fields, part.path, list(shapes)).items():
                 if name not in meshed and name not in stepped:
                     place_padded(arrays[name], rows, array[within])
                     continue
                 for row, values in zip(rows, array[within], strict=True):
-                    if name in meshed and row not in alike[name]:
-                        continue
+                    if name in meshed:
+                        if row not in orders[name]:
+                            continue
+                        values = values[:, orders[name][row]] if name in stepped else values[orders[name][row]]
                     if name in stepped:
                         if name not in layout.axes or not runs_one_way(own := stepped[name].get(row, np.empty(0))):
                             continue
                         values = on_axis(values, own, np.asarray(layout.axes[name], dtype=float))
                     place_padded(arrays[name], [row], values[(None, *map(slice, shapes[name]))])
         return arrays
+
+    def _orders(self, found: Mapping[int, np.ndarray], mesh: Mapping[str, np.ndarray]) -> dict[int, Any]:
+        """For each run that is on `mesh`, by its marks, the index that puts its rows in the order of that mesh."""
+        own, orders = marks(mesh), dict[int, Any]()
+        for row, mark in found.items():
+            if self._is_reordered(mark, mesh, own):
+                orders[row] = matching_rows(self._mesh(mark[1])["nodes"], mesh["nodes"])
+            elif mark[0] == own[0]:
+                orders[row] = slice(None)
+        return orders
+
+    def _is_reordered(
+        self, mark: np.ndarray, mesh: Mapping[str, np.ndarray], own: Sequence[float] | np.ndarray
+    ) -> bool:
+        """Whether the run with this `mark` lists the nodes of `mesh`, whose marks are `own`, in an order of its own."""
+        if mark[1] == own[1] or "nodes" not in mesh or (mark[0] == own[0] and has_elements(mesh)):
+            return False
+        if (key := (mark[1], own[1])) not in self._reordered:
+            nodes = self._mesh(mark[1]).get("nodes")
+            self._reordered[key] = nodes is not None and matching_rows(nodes, mesh["nodes"]) is not None
+        return self._reordered[key]
 
     def _stored_shapes(self, places: np.ndarray) -> dict[str, tuple[int, ...]]:
         shapes: dict[str, tuple[int, ...]] = {}
@@ -258,11 +305,11 @@ class StoredRuns:
         return shapes
 
     def _beside(self, places: np.ndarray, ending: str) -> dict[str, dict[int, np.ndarray]]:
-        """Each field's axis or marks, by the rows among `places` that have them."""
+        """Each field's axis, marks or mode numbers, by the rows among `places` that have them."""
         found: dict[str, dict[int, np.ndarray]] = {}
         for part, rows, within in self._by_part(places):
             if part.beside is None:
-                names = [name for name in part.shapes or () if name.endswith((AXIS, MESH))]
+                names = [name for name in part.shapes or () if name.endswith(BESIDE)]
                 part.beside = self._guarded(parts.read_fields, part.path, names) if names else {}
             for name, array in part.beside.items():
                 for row, values in zip(rows, array[within], strict=True) if name.endswith(ending) else ():

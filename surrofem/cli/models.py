@@ -43,6 +43,7 @@ def fit(
     from surrofem.report.text.models import training_text
     from surrofem.study.models.fitting import train_on
     from surrofem.study.models.from_table import read_training, with_stored_fields
+    from surrofem.study.models.whole_fields import held_out_errors
     from surrofem.surrogate.spec import SurrogateSpec
 
     keys = {"model": model, "options": _values(option), "tune": _values(grid) or tune, "folds": folds}
@@ -54,8 +55,9 @@ def fit(
     del training
     trained = with_stored_fields(trained, table, seed)
     trained.model.save(output, force)
-    lines = [training_text(trained), *factor_advice(trained.model.notes), f"Wrote {output}."]
-    show(trained.summary() | {"file": str(output)}, "\n".join(lines), as_json)
+    errors = held_out_errors(trained.model)
+    lines = [training_text(trained), *_field_errors(errors), *factor_advice(trained.model.notes), f"Wrote {output}."]
+    show(trained.summary() | {"field_errors": errors, "file": str(output)}, "\n".join(lines), as_json)
 
 
 def predict(
@@ -70,6 +72,7 @@ def predict(
     force: Force = False,
 ) -> None:
     """Add predictions, 95 % intervals and an extrapolation flag to a table."""
+    from surrofem.study.models.whole_fields import held_out_errors, rough_fields
     from surrofem.study.predictions import predict_file
     from surrofem.surrogate.model import load_model
     from surrofem.surrogate.scoring.metrics import no_better_than_mean
@@ -81,7 +84,10 @@ def predict(
     written: dict[str, Any] = {"file": str(output)}
     if fields is not None:
         text += f"\nWrote the fields {', '.join(opened.field_shapes)} to {fields}."
-        written |= {"fields": opened.field_shapes, "fields_folder": str(fields)}
+        errors = held_out_errors(opened)
+        text = "\n".join([text, *_field_errors(errors)])
+        written |= {"fields": opened.field_shapes, "fields_folder": str(fields), "field_errors": errors}
+        notes += rough_fields(opened.fields)
     show(counts | written | {"notes": notes}, "\n".join([text, *notes]), as_json)
 
 
@@ -114,6 +120,14 @@ def validate(
     if output is not None:
         write_table(found.points, output, force)
     show(found.summary(), validation_text(found) + (f"\nWrote {output}." if output else ""), as_json)
+
+
+def _field_errors(errors: dict[str, float]) -> list[str]:
+    from surrofem.core.wording import percent
+    from surrofem.report.terminal import flowed
+
+    worst_first = [f"{name} {percent(errors[name])}" for name in sorted(errors, key=lambda name: -errors[name])]
+    return [flowed("Held-out RMS error over RMS value:", worst_first, 2)] if errors else []
 
 
 def _values(words: list[str] | None) -> dict[str, Any]:

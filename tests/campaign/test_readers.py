@@ -208,3 +208,56 @@ def test_runs_are_put_on_one_axis_and_unlike_meshes_are_never_mixed(cli):
         np.testing.assert_array_equal(campaign.evaluate(points, True, layout=saved).fields["T"][:, 3, 0], [6, np.nan])
         measured = campaign.evaluate(points, True, layout=FieldLayout(axes={"F": np.array([0.9, 0.1, 1.5])}))
         np.testing.assert_allclose(measured.fields["F"], np.outer([2, 6], [0.9, 0.1, np.nan]))
+
+
+@needs_ccx
+@pytest.mark.parametrize(
+    ("step", "modes"),
+    [
+        ("*STEP\n*FREQUENCY\n2\n{out}", [1, 2]),
+        ("*STEP\n*BUCKLE\n2\n{load}{out}", [0, 1, 2]),
+        ("*STEP\n*STATIC\n{load}{out}*STEP, PERTURBATION\n*FREQUENCY\n2\n{out}*STEP\n*STATIC\n{out}", [0, 1, 2, 0]),
+    ],
+)
+def test_modes_are_counted_and_not_placed_at_their_eigenvalues(tmp_path, step, modes):
+    lines = ["*NODE, NSET=ALL", *(f"{n}, {x}, {2 * y}, {9 * z}" for n, (x, y, z) in enumerate(CUBE, 1))]
+    lines += ["*ELEMENT, TYPE=C3D8, ELSET=E\n1, 1, 2, 3, 4, 5, 6, 7, 8\n*MATERIAL, NAME=M\n*ELASTIC\n1000, 0.3"]
+    lines += ["*DENSITY\n1e-6\n*SOLID SECTION, ELSET=E, MATERIAL=M\n*BOUNDARY", *(f"{n}, 1, 3" for n in range(1, 5))]
+    load = "*CLOAD\n" + "".join(f"{n}, 3, -1.\n" for n in range(5, 9))
+    lines += [step.format(load=load, out="*NODE FILE\nU\n*NODE PRINT, NSET=ALL\nU\n*END STEP\n")]
+    (tmp_path / "job.inp").write_text("\n".join(lines))
+    subprocess.run(["ccx", "-i", "job"], cwd=tmp_path, capture_output=True, check=True)
+    for keys in ({"file": "job.frd", "field": "DISP"}, {"file": "job.dat", "field": "displacements"}):
+        found = read(tmp_path, U=keys | {"steps": "all"}, last=keys)
+        assert found["U@modes"].tolist() == modes
+        assert found["U@axis"].tolist() == list(range(1, len(modes) + 1))
+        assert list(found.get("last@modes", [0])) == modes[-1:]
+
+
+SHUFFLING = """
+import json, random
+a, order = json.load(open("inputs.json"))["a"], [0, 1, 2, 3]
+random.Random(a).shuffle(order)
+places = [(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)]
+cells = [[order.index(n) for n in cell] for cell in [(0, 1, 2), (1, 3, 2)]] if ELEMENTS else [[0], [1], [2], [3]]
+words = lambda rows: " ".join(str(one) for row in rows for one in row)
+open("r.vtk", "w").write(f'''# vtk DataFile Version 4.2\\nr\\nASCII\\nDATASET UNSTRUCTURED_GRID
+POINTS 4 double\\n{words(places[n] for n in order)}\\nCELLS {len(cells)} 8\\n{words([len(one), *one] for one in cells)}
+CELL_TYPES {len(cells)}\\n{words([5 if ELEMENTS else 1] for one in cells)}
+POINT_DATA 4\\nFIELD data 1\\nT 1 4 double\\n{words([a * n] for n in order)}\\n''')
+print("t 0 F 0")
+"""
+
+
+@pytest.mark.parametrize("elements", [True, False])
+def test_nodes_in_another_order_are_matched_by_place(cli, elements):
+    Path("solver.py").write_text(SHUFFLING.replace("ELEMENTS", str(elements)))
+    Path("s.toml").write_text(STUDY)
+    study = surrofem.load("s.toml")
+    with Campaign(study.simulator, study.space, Path("out"), 1) as campaign:
+        found = campaign.evaluate(pd.DataFrame({"a": [1.0, 2.0, 3.0]}), fields=True)
+        later = campaign.evaluate(pd.DataFrame({"a": [4.0]}), True, layout=found.layout)
+    exact = found.layout.meshes["T"]["nodes"] @ [1, 2, 0]
+    np.testing.assert_array_equal(found.fields["T"][..., 0], np.outer([1, 2, 3], exact))
+    np.testing.assert_array_equal(later.fields["T"][0, :, 0], 4 * exact)
+    assert "T_nodes" not in found.fields

@@ -98,7 +98,11 @@ def test_a_vtu_has_the_rows_own_nodes(tmp_path):
     surrofem.load("calculix-bracket").simulate(folder=tmp_path / "runs", runs=5, workers=1)
     model, table = surrofem.fit(tmp_path / "runs", "mass"), tmp_path / "point.csv"
     table.write_text("root_height,tip_height,thickness\n26,15,5\n", encoding="utf-8")
-    predict_file(model, table, tmp_path / "out.csv", None, False, tmp_path)
+    longer = tmp_path / "points.csv"
+    pd.concat([pd.read_csv(table)] * 2).to_csv(longer, index=False)
+    for one in (longer, table):
+        predict_file(model, one, tmp_path / "out.csv", None, False, tmp_path)
+    assert [path.name for path in tmp_path.glob("*.vtu")] == ["row-0001.vtu"]
     grid = meshio.read(tmp_path / "row-0001.vtu")
     assert grid.points[:, 1].max() == pytest.approx(13, abs=0.1)
     np.testing.assert_allclose(grid.point_data["U"], model.predict_fields(table)["U"][0])
@@ -150,3 +154,38 @@ def test_a_solid_is_painted_by_its_outer_faces():
     nodes = np.array([[x, y, z] for z in (0, 1, 2) for x, y in [(0, 0), (1, 0), (1, 1), (0, 1)]], dtype=float)
     faces = _outlines({"nodes": nodes, "cells_hexahedron": np.array([range(8), range(4, 12)])}, nodes)
     assert len(faces) == 10 and [8, 9, 10, 11] in faces and [4, 5, 6, 7] not in faces
+
+
+def stored(folder, returned, more=""):
+    solver = f"import numpy as np\nx = np.linspace(0, 1, 41)\ndef solve(a, b):\n    return {returned}\n"
+    (folder / "decay.py").write_text(solver, encoding="utf-8")
+    (folder / "study.toml").write_text(STUDY + more, encoding="utf-8")
+    (study := surrofem.load(folder / "study.toml")).simulate(folder=folder / "out", fields=True, workers=1)
+    return study, folder / "out"
+
+
+def test_mode_shapes_are_learnt_and_scored_whatever_their_signs(tmp_path):
+    shapes = "[np.sign(np.sin(999 * a * n)) * np.sin(n * np.pi * x) * (1 + a * b * x) for n in (1, 2)]"
+    study, out = stored(tmp_path, f"{{'U': np.array({shapes}), 'U@modes': [1, 2]}}")
+    surrofem.fit(out).save(tmp_path / "model.sfm")
+    model, x = load_model(tmp_path / "model.sfm"), np.linspace(0, 1, 41)
+    exact = np.sin(np.outer([1, 2], np.pi * x)) * (1 + 1.2 * 2.5 * x)
+    np.testing.assert_allclose(np.abs(model.predict_fields(POINTS)["U"][0]), np.abs(exact), atol=0.01)
+    assert study.validate(model, runs=8, workers=1).fields["U"].figures["relative_error"] < 0.01
+
+
+def test_a_field_that_is_learnt_badly_says_so_wherever_it_is_used(cli, tmp_path):
+    study, out = stored(tmp_path, "{'spike': b * np.exp(-((x - a + 1) / 0.03) ** 2), 'ramp': a + b * x}")
+    (model := surrofem.fit(out)).save(tmp_path / "model.sfm")
+    fresh = study.validate(model, runs=20, workers=1).fields["spike"].figures["relative_error"]
+    assert model.fields["spike"].relative_error == pytest.approx(fresh, rel=0.4)
+    (note,) = (note for note in model.notes if "predicted field" in note)
+    assert "spike" in note
+    POINTS.to_csv(tmp_path / "points.csv", index=False)
+    assert note in " ".join(cli("predict", "model.sfm", "points.csv", "--fields", "fields").out.split())
+
+
+def test_an_extreme_beyond_the_common_axis_is_not_taken_from_the_curve(tmp_path):
+    _, out = stored(tmp_path, "{'y': a * b * x, 'y@axis': a * x}", '[responses]\npeak = { max = "y" }\n')
+    predicted = surrofem.fit(out, model="field").predict(POINTS)["peak_predicted"]
+    np.testing.assert_allclose(predicted, POINTS["a"] * POINTS["b"], rtol=0.01)

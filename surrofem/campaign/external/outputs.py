@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from surrofem.campaign.alignment import AXIS, MESH, marks
+from surrofem.campaign.alignment import AXIS, BESIDE, MESH, MODES, marks
 from surrofem.campaign.external.spec import LOG, OUTPUTS, Output
 from surrofem.campaign.readers.calculix import check_finished, read_dat, read_frd
 from surrofem.campaign.readers.mesh_files import read_mesh_file
@@ -92,10 +92,12 @@ def judge(outputs: Any, factors: Collection[str], required: Sequence[str]) -> Ru
             values[name] = value
         else:
             vectors[name] = value
-    lists = [name for name in vectors if AXIS not in name and MESH not in name]
+    lists = [name for name in vectors if not any(ending in name for ending in BESIDE)]
     for name in lists:
         if name + AXIS in vectors and vectors[name + AXIS].shape != vectors[name].shape[:1]:
             raise OutputError(f"the output '{name}{AXIS}' must have one number for each row of '{name}'")
+        if name + MODES in vectors and vectors[name + MODES].shape not in ((1,), vectors[name].shape[:1]):
+            raise OutputError(f"the output '{name}{MODES}' must list one mode number, or one for each row of '{name}'")
     for name in required:
         if name in vectors:
             raise OutputError(f"the output '{name}' is a list, and a response is one number; lists need no declaring")
@@ -185,6 +187,8 @@ def _read(folder: Path, name: str, output: Output, others: Collection[str]) -> d
         found[name + AXIS] = series.times
     elif output.every and not output.along:
         mesh = {"numbers": np.arange(1, len(values) + 1)}  # without an axis, only the count of steps can be compared
+    if series.modes is not None and np.ndim(found[name]):
+        found[name + MODES] = series.modes
     if mesh:
         found |= {name + MESH: np.array(marks(mesh))} | {f"{name}{MESH}:{key}": part for key, part in mesh.items()}
     return found

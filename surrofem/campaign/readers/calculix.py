@@ -3,6 +3,7 @@
 import hashlib
 import mmap
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,8 @@ _CELLS = {  # meshio's name and order of nodes; a `.frd` file has the top face's
     12: ("line3", range(3)),
 }
 _HEADING = re.compile(rb" *([a-zA-Z][^(]*?) *(?:\(.*\))? *for (?:set (\S+)|all contact elements) and time +(\S+)")
+_MODE = re.compile(rb" *E I G E N V A L U E +N U M B E R +(\d+)")
+_FREQUENCY, _BUCKLING = 2, 4  # kinds of step in a `.frd` file; a buckling step starts with its base state, at 0
 _REMARK = re.compile(rb"(?m) (?!NaN|Inf)[A-Za-z_]\S* *$")  # L for local axes, or an orientation's name
 _BARE_EXPONENT = re.compile(rb"(?<=\d)(?=[-+]\d{3})")
 
@@ -60,8 +63,11 @@ def read_frd(path: Path, name: str, every: bool) -> Series:
             found.setdefault(match[1].decode("latin-1"), []).append(match.start())
         if not (starts := found.get(name.upper())):
             raise InputError(f"it has no {name}; {suggest(name.upper(), found) if found else 'it has no results'}")
-        starts = starts if every else starts[-1:]
-        times = [float(data[data.rfind(b"\n", 0, start) + 1 : start][12:24]) for start in starts]
+        headings = [data[data.rfind(b"\n", 0, start) + 1 : start] for start in starts]
+        times, kinds = np.array([(float(line[12:24]), int(line[56:58].strip() or 0)) for line in headings]).T
+        modal = (kinds == _FREQUENCY) | ((kinds == _BUCKLING) & (times != 0))
+        wanted = slice(None if every else -1, None)
+        starts, times, modes = starts[wanted], times[wanted], (modal * np.cumsum(modal))[wanted]
         steps = [_records(_block(data, start)) for start in starts]
         series = Series.of([values for _, values in steps], times, [{"numbers": numbers} for numbers, _ in steps])
         numbers, (known, nodes) = series.mesh["numbers"], _records(_block(data, head))
@@ -70,7 +76,8 @@ def read_frd(path: Path, name: str, every: bool) -> Series:
         head = data.find(b"\n    3C")
         cells = _cells(_block(data, head), numbers) if head >= 0 else {}
     cells = cells or {"cells_vertex": np.arange(len(numbers))[:, None]}
-    return Series(series.values, series.times, series.mesh | {"nodes": nodes[np.searchsorted(known, numbers)]} | cells)
+    mesh = series.mesh | {"nodes": nodes[np.searchsorted(known, numbers)]} | cells
+    return replace(series, mesh=mesh).with_modes(modes.tolist())
 
 
 def _block(data: mmap.mmap, head: int) -> bytes:
@@ -114,11 +121,17 @@ def _cells(block: bytes, numbers: np.ndarray) -> dict[str, np.ndarray]:
 def read_dat(path: Path, name: str, group: str | None, every: bool) -> Series:
     """The table under a heading such as `total force (fx,fy,fz) for set ROOT and time 1.0`."""
     paragraphs = re.split(rb"\n(?: *\n)+", path.read_bytes().replace(b"\r", b"").strip(b"\n"))
-    found: dict[str, dict[str, list[tuple[bytes, bytes]]]] = {}
+    found: dict[str, dict[str, list[tuple[bytes, bytes, int]]]] = {}
+    mode = 0
     for heading, body in zip(paragraphs, [*paragraphs[1:], b""], strict=True):
-        if match := _HEADING.match(heading[:300]):
+        if match := _MODE.match(heading[:300]):
+            mode = int(match[1])
+        elif match := _HEADING.match(heading[:300]):
             sets = found.setdefault(match[1].decode("latin-1").lower(), {})
-            sets.setdefault((match[2] or b"").decode("latin-1"), []).append((match[3], body))
+            earlier = sets.setdefault((match[2] or b"").decode("latin-1"), [])
+            # No heading ends the last mode, but each table is printed once for every mode.
+            before = next((number for *_, number in reversed(earlier) if number), 0)
+            earlier.append((match[3], body, mode if mode == before + 1 or mode == 1 < before else 0))
     if not (sets := found.get(name.lower(), {})):
         raise InputError(f"it has no '{name}'; {suggest(name.lower(), found) if found else 'it has no tables'}")
     if group is None and len(sets) > 1:
@@ -126,10 +139,11 @@ def read_dat(path: Path, name: str, group: str | None, every: bool) -> Series:
     if not (tables := sets.get(min(sets) if group is None else group.upper())):
         raise InputError(f"it has no '{name}' for the set {group}; {suggest(str(group).upper(), sets)}")
     tables = tables if every else tables[-1:]
-    steps = [_table(body) for _, body in tables]
+    steps = [_table(body) for _, body, _ in tables]
     elements = _elements(path.with_suffix(".frd"))
     meshes = [{"numbers": numbers} | elements for numbers, _ in steps]
-    return Series.of([values for _, values in steps], [float(time) for time, _ in tables], meshes)
+    series = Series.of([values for _, values in steps], [float(time) for time, _, _ in tables], meshes)
+    return series.with_modes([number for _, _, number in tables])
 
 
 def _elements(path: Path) -> dict[str, np.ndarray]:

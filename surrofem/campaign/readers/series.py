@@ -1,7 +1,7 @@
 """What every reader gives: one quantity at one or more steps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -11,11 +11,15 @@ from surrofem.core.errors import InputError
 
 @dataclass(frozen=True)
 class Series:
-    """`values` are (steps, rows, components). `mesh` has the rows' `numbers`, and `nodes` and cells where known."""
+    """`values` are (steps, rows, components). `mesh` has the rows' `numbers`, and `nodes` and cells where known.
+
+    If any step is a mode shape, `modes` has each step's mode number, or 0.
+    """
 
     values: np.ndarray
     times: np.ndarray | None = None
     mesh: dict[str, np.ndarray] = field(default_factory=dict)
+    modes: np.ndarray | None = None
 
     @classmethod
     def of(cls, steps: Sequence[np.ndarray], times: Sequence[float], meshes: Sequence[dict[str, np.ndarray]]) -> Self:
@@ -25,6 +29,10 @@ class Series:
             if mesh.keys() != first.keys() or any(not np.array_equal(mesh[k], first[k]) for k in mesh if k != "nodes"):
                 raise InputError('its nodes or elements differ from step to step; leave out steps = "all"')
         return cls(np.stack(steps), np.array(times, dtype=float), first)
+
+    def with_modes(self, modes: Sequence[int]) -> Self:
+        """Steps among which there are modes are counted, since there is no shape between two modes' frequencies."""
+        return replace(self, times=np.arange(1.0, len(modes) + 1), modes=np.array(modes)) if any(modes) else self
 
     def chosen(self, node: int | None, component: int | None) -> np.ndarray:
         """The values at one node, or of one component, without that axis. A single row has no axis either."""

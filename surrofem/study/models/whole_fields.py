@@ -9,15 +9,17 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from surrofem.campaign.alignment import signed_alike
 from surrofem.campaign.results import Results
 from surrofem.campaign.runs import OK
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import Outcome, random_stream
+from surrofem.core.wording import percent
 from surrofem.surrogate.fields.learner import LEAST_ROWS
 from surrofem.surrogate.fields.process import MOST_ROWS
 from surrofem.surrogate.fields.scoring import FieldScore, score_field
-from surrofem.surrogate.fields.whole import fit_whole
+from surrofem.surrogate.fields.whole import WholeField, fit_whole
 from surrofem.surrogate.learner import Training
 from surrofem.surrogate.model import NODES, Surrogate
 from surrofem.surrogate.scaling import Encoder
@@ -40,16 +42,37 @@ def with_fields(model: Surrogate, results: Results, seed: int) -> Surrogate:
     chosen = np.sort(rng.permutation(np.unique(points, axis=0, return_index=True)[1])[:MOST_ROWS])
     places, points = places[rows[chosen]], points[chosen]
     encoder, fields, notes = Encoder.of(Training(model.space, (), points, points[:, :0])), {}, list(layout.notes)
+    modes = results.runs.modes(places)
     for name, shape in results.runs.field_shapes(places, layout).items():
         try:
             if len(places) < LEAST_ROWS:
                 raise InputError(f"there are fewer than {LEAST_ROWS} distinct runs")
+            runs, numbers = stored_runs(results, places, name, shape, layout), modes.get(name, np.empty(0))
+            if len(numbers) not in (0, 1, shape[0]):
+                raise InputError(f"its modes differ from run to run; give them the axis {name}@axis = 1, 2, 3 and on")
             with threadpool_limits(1):
-                fields[name] = fit_whole(stored_runs(results, places, name, shape, layout), points, encoder, rng)
+                fitted = fit_whole(signed_alike(runs, numbers) if len(numbers) else runs, points, encoder, rng)
+            fields[name] = replace(fitted, mode_numbers=numbers)
         except InputError as error:
             notes.append(f"The field {name} is not predicted, because {error}.")
+    notes += rough_fields(fields)
     arrays = layout.to_arrays() if fields else {}
     return replace(model, fields=fields, layout=arrays, notes=tuple(dict.fromkeys([*model.notes, *notes])))
+
+
+def rough_fields(fields: Mapping[str, WholeField]) -> Iterator[str]:
+    for name, one in fields.items():
+        if one.rough and one.relative_error is not None and one.mean_only_error is not None:
+            verdict = "is only a rough guide" if one.relative_error < one.mean_only_error else "does not beat the mean"
+            yield (
+                f"The predicted field {name} {verdict}: on held-out runs it errs by {percent(one.relative_error)} of "
+                f"its RMS value, and the mean alone by {percent(one.mean_only_error)}."
+            )
+
+
+def held_out_errors(model: Surrogate) -> dict[str, float]:
+    """The relative RMS error of each field that records one."""
+    return {name: one.relative_error for name, one in model.fields.items() if one.relative_error is not None}
 
 
 def stored_runs(
@@ -113,7 +136,8 @@ def scored_fields(model: Surrogate | Mapping[str, np.ndarray], solved: Outcome) 
             if any(np.shape(end) not in ((), model[name].shape) for end in given):
                 raise InputError(f"the model's {name}_low and {name}_high must have the shape of {name}.")
             each = (np.array([end[row] for end in np.broadcast_arrays(*given)]) for row in rows)
-        if (score := score_field(name, layout, solved.fields[name], rows, each)) is None:
+        modes = model.fields[name].mode_numbers if isinstance(model, Surrogate) and name in model.fields else None
+        if (score := score_field(name, layout, solved.fields[name], rows, each, modes)) is None:
             continue
         if score.mesh is not None and (moved := solved.fields.get(name + NODES)) is not None:
             score = replace(score, mesh={**score.mesh, "nodes": moved[score.figures["worst_run"] - 1]})

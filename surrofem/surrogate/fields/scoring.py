@@ -29,9 +29,17 @@ class FieldScore:
 
 
 def score_field(
-    name: str, layout: FieldLayout, solved: np.ndarray, rows: np.ndarray, predicted: Iterable[np.ndarray]
+    name: str,
+    layout: FieldLayout,
+    solved: np.ndarray,
+    rows: np.ndarray,
+    predicted: Iterable[np.ndarray],
+    modes: np.ndarray | None = None,
 ) -> FieldScore | None:
-    """Over these `rows` of `solved`, each with its `predicted`. Values that the solver did not give do not count."""
+    """Over these `rows` of `solved`, each with its `predicted`. Values that the solver did not give do not count.
+
+    Steps that are `modes` are right with either sign.
+    """
     seen, total, squares, misses = np.zeros((4, *solved.shape[1:]))
     inside, judged, runs, worst = 0, 0, 0, None
     for row, ends in zip(rows, predicted, strict=True):
@@ -44,7 +52,12 @@ def score_field(
             continue
         if not np.isfinite(ends[0][known]).all():
             raise InputError(f"the model gives no finite {name} for run {row + 1}.")
-        true, miss = np.where(known, solved[row], 0), np.where(known, np.abs(ends[0] - solved[row]), 0)
+        true = np.where(known, solved[row], 0)
+        if modes is not None and modes.any():
+            steps, guess = true.reshape(len(modes), -1), ends[0].reshape(len(modes), -1)
+            opposed = (modes != 0) & (np.nansum(steps * guess, axis=1) < 0)
+            true = np.where(opposed[:, None], -steps, steps).reshape(true.shape)
+        miss = np.where(known, np.abs(ends[0] - true), 0)
         seen, total, squares, misses, runs = seen + known, total + true, squares + true**2, misses + miss**2, runs + 1
         slack = ROUND_OFF * np.abs(true).max()
         counted = known & np.isfinite(ends[1:]).all(axis=0) & ((ends[2] > ends[1]) | (miss > slack))  # not the fixed

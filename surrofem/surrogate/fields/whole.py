@@ -1,7 +1,7 @@
 """The model of a whole field or curve: every entry alike, with its 95 % interval."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from tempfile import SpooledTemporaryFile
 from typing import IO, Self
 
@@ -25,6 +25,7 @@ POWER = 1.5  # of the distance from its onset, with which a field grows: between
 CLEARLY = 1.5  # times better, for runs to be learnt as they are rather than as a size and a shape
 HONEST = 0.6  # the share, in a run's held-out prediction, of the member that was tuned without it
 CALIBRATING_VALUES = 200_000
+ROUGH = 0.3  # of the error of the mean alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,16 @@ class WholeField(Stored):
     basis: np.ndarray  # (modes + 1, values): the mean shape, then the modes
     offset: np.ndarray  # (values,), added last
     half_width: np.ndarray  # (values,), for a unit standard deviation of the whole
+    relative_error: float | None = None  # RMS over the held-out runs, as a share of the RMS value
+    mean_only_error: float | None = None  # the same of the other runs' mean
+    mode_numbers: np.ndarray = field(default_factory=lambda: np.empty(0))  # of mode shapes, whose signs are arbitrary
+
+    @property
+    def rough(self) -> bool:
+        """Whether it misses much of what changes from run to run."""
+        if self.relative_error is None or self.mean_only_error is None:
+            return False
+        return self.relative_error > max(ROUGH * self.mean_only_error, NOTHING)
 
     def interval(self, points: np.ndarray) -> np.ndarray:
         """The prediction and the ends of its 95 % interval, (3, points, *shape)."""
@@ -197,6 +208,7 @@ class _Trial:
         basis = np.zeros((count + 1, values), float if count * values <= BLOCK_VALUES else np.float32)
         telling = (self.sizes > 0) | (self.weights[:, 0] > 0)  # not the runs that are nothing, as predicted
         offset, spread, ratios = np.zeros(values), np.empty(values), []
+        missed = scattered = 0.0
         for entries, block in spool.blocks():
             basis[:, entries] = self.modes.basis(_shapes(block, self.sizes), count)
             fixed = np.ptp(block, axis=0) == 0  # such as a support's displacement, or a prescribed one
@@ -205,10 +217,14 @@ class _Trial:
             basis[0, entries] *= ~plain
             basis[1:, entries] *= ~fixed
             errors = self.weights[:, : count + 1] @ basis[:, entries] + offset[entries] - block
+            missed += np.square(errors).sum()
+            scattered += runs * block.var(axis=0).sum() * (runs / (runs - 1)) ** 2
             squares = np.square(errors[telling] / self.deviation[telling, None])
             spread[entries] = np.sqrt(squares.mean(axis=0))
             some = squares[:, ~fixed][:, :: 1 + runs * values // CALIBRATING_VALUES]
             ratios.append((some / np.maximum((some.sum(axis=0) - some) / (len(some) - 1), 1e-300)).ravel())
         ratio = np.concatenate(ratios)
         reach = np.sqrt(np.quantile(ratio, 0.95)) if len(ratio) else 0.0
-        return replace(self.model, basis=basis, offset=offset, half_width=reach * spread)
+        error, mean_only = np.sqrt(np.array([missed, scattered]) / (np.square(spool.norms).sum() or 1)).tolist()
+        model = replace(self.model, relative_error=error, mean_only_error=mean_only)
+        return replace(model, basis=basis, offset=offset, half_width=reach * spread)

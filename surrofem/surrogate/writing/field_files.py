@@ -1,5 +1,6 @@
 """Predicted fields as files: an array for each field and end of its interval, and a VTU for each row and mesh."""
 
+import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,7 +10,7 @@ from urllib.parse import quote
 import numpy as np
 
 from surrofem.core.fields import FieldLayout
-from surrofem.core.files import check_replaceable, output
+from surrofem.core.files import check_replaceable, discard, output, written_here
 from surrofem.surrogate.model import FIELD_ENDS, NODES, Surrogate
 
 
@@ -51,6 +52,18 @@ class FieldFiles:
                         with output(self._grid(first, row), self.force) as scratch:
                             _write_grid(scratch, self.layout, names, {key: one[:, place] for key, one in block.items()})
                     row += 1
+        self._discard_outdated()
+
+    def _discard_outdated(self) -> None:
+        """An earlier, longer table's last rows, which ParaView would show as part of the same series."""
+        series = {self._grid(name, 0).name.removesuffix("0001.vtu") for name in self.groups}
+        for name in written_here(self.folder):
+            if (
+                (match := re.fullmatch(r"(.*row-)(\d+)\.vtu", name))
+                and match[1] in series
+                and int(match[2]) > len(self.points)
+            ):
+                discard(self.folder / name)
 
     def _path(self, name: str, suffix: str) -> Path:
         return self.folder / f"{quote(name, safe='')}.{suffix}"
