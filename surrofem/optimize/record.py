@@ -20,6 +20,7 @@ from surrofem.optimize.spec import OptimizeSpec as Goal
 
 BARRED = 1e100  # scales the violation of a point that is not worth solving, to rank it behind any solved one
 MOST_IDLE_BATCHES = 200
+AS_EVALUATED = "objective (as evaluated)"  # among the leaders, a factor or response that is itself called "objective"
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Record:
         rows, cost = self._leaders.best()
         leaders = _plain(pd.concat(rows, ignore_index=True)) if rows else best.iloc[:0]
         if "objective" in leaders:
-            leaders = leaders.rename(columns={"objective": "objective (as evaluated)"})
+            leaders = leaders.rename(columns={"objective": AS_EVALUATED})
         leaders.insert(0, "objective", self._goal.sign * cost)
         history = pd.DataFrame(self._history, columns=["evaluations", "best"])
         values = dict(zip(map(str, best.columns), best.to_numpy(dtype=object)[0].tolist(), strict=True))

@@ -19,10 +19,10 @@ from surrofem.surrogate.writing.field_files import FieldFiles
 PREDICTED_ROWS = 2**15  # in memory at once
 
 
-def modelled(model: Surrogate, points: pd.DataFrame) -> pd.DataFrame:
-    """`points` with the predicted responses under their own names."""
-    values = model.values(points_of(points, model.space))
-    return points.assign(**dict(zip(model.responses, values.T, strict=True)))
+def modelled(model: Surrogate, points: pd.DataFrame, needed: Collection[str] | None = None) -> pd.DataFrame:
+    """`points` with the predicted responses, or those `needed`, under their own names."""
+    columns = zip(model.responses, model.values(points_of(points, model.space), needed).T, strict=True)
+    return points.assign(**{name: values for name, values in columns if needed is None or name in needed})
 
 
 def with_holds(table: pd.DataFrame, margins: Collection[str]) -> pd.DataFrame:

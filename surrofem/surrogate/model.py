@@ -1,7 +1,7 @@
 """Surrogates as users meet them: fitted to a table, predicting tables, kept in a file."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -128,11 +128,12 @@ class Surrogate(Stored):
     def _reducing(self) -> list[FieldPredictor]:
         return [predictor for _, predictor in self.predictors if isinstance(predictor, FieldPredictor)]
 
-    def values(self, points: np.ndarray) -> np.ndarray:
-        """Predictions alone, (rows, responses)."""
-        result = np.empty((len(points), len(self.units)))
+    def values(self, points: np.ndarray, needed: Collection[str] | None = None) -> np.ndarray:
+        """Predictions alone, (rows, responses). Those that are not `needed` may be NaN."""
+        result = np.full((len(points), len(self.units)), np.nan)
         for names, predictor in self.predictors if len(points) else ():
-            result[:, self._columns(names)] = in_blocks(predictor.predict, points, BLOCK_ROWS)
+            if needed is None or any(name in needed for name in names):
+                result[:, self._columns(names)] = in_blocks(predictor.predict, points, BLOCK_ROWS)
         return self._bounded(result)
 
     def interval(self, points: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from surrofem.optimize.compare import Comparison, compare
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import VIOLATION
 from surrofem.optimize.pareto import front_of, planned_front, search_front, spread_over
-from surrofem.optimize.record import Optimum
+from surrofem.optimize.record import AS_EVALUATED, Optimum
 from surrofem.optimize.search import best_of, planned_evaluations, search
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.report.findings import Baseline
@@ -119,7 +119,7 @@ def on_model(file: StudyFile, model: Surrogate, goal: OptimizeSpec, allowed: Spa
             space, searched = tested_space(model, allowed), goal.restricted(Constraint(f"{_REMOTENESS} <= 1 - 1e-12"))
 
     def evaluate(points: pd.DataFrame) -> pd.DataFrame:
-        table = modelled(model, points)
+        table = modelled(model, points, goal.names)
         if not goal.extrapolate:
             table[_REMOTENESS] = model.remoteness(points_of(points, model.space))
         return table
@@ -131,9 +131,15 @@ def on_model(file: StudyFile, model: Surrogate, goal: OptimizeSpec, allowed: Spa
         front = model.predict(front[list(space)])
     else:
         optimum = _search(evaluate, space, searched, seed, None, False)
-    best = {name: value for name, value in optimum.best.items() if name != _REMOTENESS}
-    optimum = replace(optimum, best=best, leaders=optimum.leaders.drop(columns=_REMOTENESS, errors="ignore"))
-    said = model.predict(pd.DataFrame([best])[list(space)]).iloc[0]
+    said = model.predict(best := pd.DataFrame([optimum.best])[list(space)]).iloc[0]
+    leaders = optimum.leaders
+    if len(leaders):  # the search predicted only what the goal needs
+        costs = leaders[["objective"] * (front is None)]
+        points = leaders.drop(columns=costs.columns).rename(columns={AS_EVALUATED: "objective"})[list(space)]
+        leaders = modelled(model, points).rename(columns={"objective": AS_EVALUATED} if front is None else {})
+        leaders = pd.concat([costs, leaders], axis=1)
+    values = {str(name): value for name, value in modelled(model, best).to_dict("records")[0].items()}
+    optimum = replace(optimum, best=values, leaders=leaders.drop(columns=_REMOTENESS, errors="ignore"))
     return Optimized(
         goal=goal,
         route="predicted",

@@ -16,7 +16,7 @@ from surrofem.core.protocols import MOST_SWING, SAFE, SWING, Release, Simulator
 from surrofem.core.wording import percent
 from surrofem.optimize.judge import Judge
 from surrofem.optimize.merit import COST, VIOLATION, ranking
-from surrofem.optimize.record import Optimum
+from surrofem.optimize.record import AS_EVALUATED, Optimum
 from surrofem.optimize.search import best_of
 from surrofem.optimize.spec import OptimizeSpec
 from surrofem.study.search.counted_solver import CheckedCampaign, Contenders, CountedSolver
@@ -145,7 +145,7 @@ def release_optimum(
     order = order[merit[order, VIOLATION] == 0]
     passed = table.iloc[order].drop(columns=[SAFE, SWING]).reset_index(drop=True)
     leaders = passed.drop(columns=list(RESERVED), errors="ignore")
-    leaders = leaders.rename(columns={"objective": "objective (as evaluated)"})
+    leaders = leaders.rename(columns={"objective": AS_EVALUATED})
     leaders.insert(0, "objective", goal.sign * merit[order, COST])
     values = {name: value for name, value in row.items() if name not in (*RESERVED, SAFE, SWING)}
     optimum = replace(optimum, best=values, feasible=bool(len(passed)), leaders=leaders)
