@@ -139,6 +139,10 @@ class Campaign:
                 outcome = Outcome(outcome.table, arrays, layout)
         return Outcome(pd.concat([points, outcome.table], axis=1), outcome.fields, outcome.layout)
 
+    def largest(self, points: pd.DataFrame, name: str) -> np.ndarray:
+        """The largest absolute value of a field, in each of these stored runs."""
+        return self._runs.largest(self._runs.find(run_keys([points], self.simulator.noisy)), name)
+
     @property
     def fingerprint(self) -> str:
         """What the runs are stored under: the simulator's fingerprint, or another once its runs have been retired."""

@@ -276,6 +276,14 @@ class StoredRuns:
                     place_padded(arrays[name], [row], values[(None, *map(slice, shapes[name]))])
         return arrays
 
+    def largest(self, places: np.ndarray, name: str) -> np.ndarray:
+        """Each run's largest absolute value in a field as it was stored, before it is cut to a common axis."""
+        found = np.full(len(places), np.nan)
+        for part, rows, within in self._by_part(places):
+            for array in self._guarded(parts.read_fields, part.path, [name]).values():
+                found[rows] = [np.fmax.reduce(np.abs(array[row]), axis=None, initial=np.nan) for row in within]
+        return found
+
     def _orders(self, found: Mapping[int, np.ndarray], mesh: Mapping[str, np.ndarray]) -> dict[int, Any]:
         """For each run that is on `mesh`, by its marks, the index that puts its rows in the order of that mesh."""
         own, orders = marks(mesh), dict[int, Any]()

@@ -89,7 +89,8 @@ def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: Optimi
     more["searches"] = further_searches(file, campaign, models, file.space, seed, job.progress)
     findings = together(begun, analyses, models, found, explain_models(file, models, imported, seed), **more)
     paper = compare_paper(file, Sources(findings, dataset, goal))
-    return replace(findings, paper=paper, reuse=tuple(campaign.reuse_notes()))
+    said = findings.trained.model.notes if findings.trained else ()
+    return replace(findings, paper=paper, reuse=tuple(note for note in campaign.reuse_notes() if note not in said))
 
 
 def run_measured(job: Job, folder: Path) -> Findings:

@@ -189,3 +189,11 @@ def test_an_extreme_beyond_the_common_axis_is_not_taken_from_the_curve(tmp_path)
     _, out = stored(tmp_path, "{'y': a * b * x, 'y@axis': a * x}", '[responses]\npeak = { max = "y" }\n')
     predicted = surrofem.fit(out, model="field").predict(POINTS)["peak_predicted"]
     np.testing.assert_allclose(predicted, POINTS["a"] * POINTS["b"], rtol=0.01)
+
+
+def test_the_largest_value_of_a_curve_may_lie_beyond_the_common_axis(tmp_path):
+    study, out = stored(tmp_path, "{'y': a * b * x, 'y@axis': a * x}")
+    model = surrofem.fit(out)
+    np.testing.assert_allclose(model.predict(POINTS)["max_abs_y_predicted"], POINTS["a"] * POINTS["b"], rtol=0.01)
+    fresh = study.validate(model, runs=4, workers=1).points
+    np.testing.assert_allclose(fresh["max_abs_y"], fresh["a"] * fresh["b"])

@@ -57,7 +57,9 @@ def headline(findings: Findings) -> str:
 def trust(findings: Findings) -> list[Remark]:
     """The grounds for the answer and its limits, the weightiest first."""
     parts = (_unconfirmed, _cautions, outdone, contact_check, finish_check, _requirements, _search, _surrogate)
-    return [point for part in (*parts, _cross_validation, later_runs, model_limits) for point in part(findings)]
+    return [
+        point for part in (*parts, _fields, _cross_validation, later_runs, model_limits) for point in part(findings)
+    ]
 
 
 def is_rough(findings: Findings, name: str) -> bool:
@@ -171,6 +173,13 @@ def _surrogate(findings: Findings) -> Iterator[Remark]:
         if sentences:
             tone, verdict = ("warning", "is only a rough guide") if rough else ("good", "follows the solver")
             yield Remark(tone, f"The surrogate of {_the(name)} {verdict}.", " ".join(sentences))
+
+
+def _fields(findings: Findings) -> Iterator[Remark]:
+    for name, one in findings.trained.model.fields.items() if findings.trained else ():
+        if one.rough and one.relative_error is not None:
+            text = f"On held-out runs it misses by {percent(one.relative_error)} of its RMS value."
+            yield Remark("warning", f"The predicted field {name} is only a rough guide.", text)
 
 
 def _cross_validation(findings: Findings) -> Iterator[Remark]:

@@ -44,7 +44,8 @@ def _honest(findings: Findings) -> tuple[str, pd.DataFrame] | None:
         return None
     model = f"Model {trained.name}, from {count(len(trained.dataset.table), 'run')}"
     if (validation := findings.validation) is not None and len(validation.scores):
-        return f"{model}, against {count(len(validation.points), 'fresh solver run')}", printable_scores(validation)
+        solved = int((validation.points["status"] == "ok").sum())
+        return f"{model}, against {count(solved, 'fresh solver run')}", printable_scores(validation)
     scores = trained.model.scores
     return None if scores is None else (f"{model}, cross-validated ({trained.protocol})", scores)
 
@@ -56,7 +57,10 @@ def _quality(findings: Findings) -> Iterator[str]:
         return
     test, scores = honest
     good = int(((scores["rmse"] < scores["mean_only_rmse"]) | (scores["rmse"] == 0)).sum())
-    yield f"The surrogate beats the mean for {good} of {count(len(scores), 'response')}."
+    if scores["mean_only_rmse"].notna().any():
+        yield f"The surrogate beats the mean for {good} of {count(len(scores), 'response')}."
+    else:
+        yield "Too few runs test the surrogate to say whether it beats the mean."
     if len(scores) > _MOST_ROWS:
         test, scores = f"{test}; the worst {_MOST_ROWS}", scores.sort_values("r2").head(_MOST_ROWS)
     table = scores.reindex(columns=list(_COLUMNS))

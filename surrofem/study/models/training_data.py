@@ -14,7 +14,7 @@ from surrofem.core.errors import blame
 from surrofem.core.factors import Space
 from surrofem.core.fields import FieldLayout
 from surrofem.core.protocols import random_stream
-from surrofem.study.models.whole_fields import largest, largest_name, stored_runs
+from surrofem.study.models.whole_fields import largest_name
 from surrofem.surrogate.model import FORMAT_1_MARGINS, NODES
 
 FIELD_BYTES = 320_000_000  # of fields to learn from
@@ -78,11 +78,11 @@ def campaign_training(
     table, names = results.table(), results.runs.responses
     given = table.loc[table["status"] == "ok", names].notna().mean()
     rare = [name for name in names if not responses and name not in results.manifest["declared"] and given[name] < 0.5]
-    if not names and (layout := results.field_layout()) is not None:
-        for name, shape in results.field_shapes.items():
+    if not names and results.field_layout() is not None:
+        for name in results.field_shapes:
             if not name.endswith(NODES):
-                runs = stored_runs(results, results.places[results.places >= 0], name, shape, layout)
-                table[largest_name(name)], names = [largest(run) for run in runs], [*names, largest_name(name)]
+                table[largest_name(name)] = results.runs.largest(results.places[results.places >= 0], name)
+                names = [*names, largest_name(name)]
     responses = responses or [name for name in names if name not in rare]
     with blame(source):
         dataset = load_dataset(table, responses, factors, space or results.space)
@@ -100,6 +100,8 @@ def campaign_training(
     needed = {reduction.field for reduction in layout.reductions.values()}
     shapes = {name: shape for name, shape in results.runs.field_shapes(places[offered]).items() if name in needed}
     rows = field_runs(offered, int(ok.sum()), sum(map(math.prod, shapes.values())), seed)
+    if len(offered) and not shapes:  # the layout's notes say why
+        return bare
     if not shapes or not len(rows):
         why = "too few of them are stored, or fit in memory" if shapes else "none is stored; simulate with --fields"
         note = f"The fields are not used: {why}."

@@ -23,7 +23,7 @@ from surrofem.doe.plans import make_plan
 from surrofem.doe.spec import DesignSpec
 from surrofem.study.file.study_file import StudyFile
 from surrofem.study.models.training_data import table_margins
-from surrofem.study.models.whole_fields import largest, largest_name, scored_fields, split_answer
+from surrofem.study.models.whole_fields import largest_name, scored_fields, split_answer
 from surrofem.study.runs.plans import make_sheet
 from surrofem.surrogate import validation
 from surrofem.surrogate.model import MOST_EXAMPLES, NODES, Surrogate, load_model
@@ -146,9 +146,9 @@ def against_solver(
     fields = {} if outcome is None else scored_fields(own_fields or model, outcome)
     if only_fields:
         return Validation(solved, pd.DataFrame(), pd.DataFrame(index=solved.index), fields=fields)
-    for name, runs_of in outcome.fields.items() if outcome and at_once else ():
+    for name in outcome.fields if outcome and at_once else ():
         if largest_name(name) in responses and largest_name(name) not in solved:
-            solved[largest_name(name)] = [largest(run) for run in runs_of]
+            solved[largest_name(name)] = campaign.largest(points, name)
     given = [name for name in solved if name not in (*space, *RESERVED)]
     absent = [name for name in responses if name not in given]
     absent = [] if asked or absent == responses else absent  # an undeclared output need not come from every run

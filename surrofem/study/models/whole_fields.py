@@ -83,12 +83,8 @@ def stored_runs(
         yield from results.runs.fields(places[start : start + step], {name: shape}, layout)[name]
 
 
-def largest(run: np.ndarray) -> float:
-    """What stands for a field among the responses of a study that has no others."""
-    return float(np.fmax.reduce(np.abs(run), axis=None, initial=np.nan))
-
-
 def largest_name(field: str) -> str:
+    """What stands for a field among the responses of a study that has no others."""
     return f"max_abs_{field}"
 
 
