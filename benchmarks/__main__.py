@@ -16,6 +16,7 @@ BENCHMARKS = [
     "housing",
     "large_mesh",
     "main_job",
+    "cases",
     "paths",
     "campaign",
     "optimal_plans",
@@ -40,11 +41,13 @@ def main() -> None:
         parser.error(f"there is no benchmark '{unknown[0]}'; choose from {', '.join(BENCHMARKS)}.")
     if not shutil.which("ccx"):
         parser.error("CalculiX (ccx) is not on PATH; on Debian, install calculix-ccx.")
+    measured_on = machine()
     for name in names:
         section = importlib.import_module(f"benchmarks.{name}").run().strip()
-        section += f"\n\n`python -m benchmarks {name}`. {machine()}"
+        section += f"\n\n`python -m benchmarks {name}`"
         print(section, end="\n\n", flush=True)
-        PAGE.write_text(with_section(PAGE.read_text(encoding="utf-8"), name, section), encoding="utf-8")
+        page = with_section(PAGE.read_text(encoding="utf-8"), name, section)
+        PAGE.write_text(with_section(page, "machine", measured_on), encoding="utf-8")
 
 
 if __name__ == "__main__":

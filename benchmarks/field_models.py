@@ -104,7 +104,7 @@ def run() -> str:
     accuracy, intervals = [], []
     with threadpool_limits(1):
         for name, studies in (groups | solids).items():
-            for runs, most in list(PLATE_TARGETS.items())[: 1 if name in solids else None]:
+            for runs, most in list(PLATE_TARGETS.items())[: None if studies[0] is plate else 1]:
                 found = pd.DataFrame([compare(study, runs) for study in studies]).median()
                 errors = [f"{found[model]:.2f} %" for model in ("ours", "smt", "sklearn")]
                 target, met = "a third", found["ratio"] <= 1 / 3

@@ -15,6 +15,7 @@ from surrofem.study.file.study_file import STUDY_FILE
 
 BEST_KNOWN_UM = 1.012  # on 43,008 bilinear elements
 CORNER_RATE = 2 * 0.5445  # twice the exponent of the displacement at a free corner of 270 degrees
+MOST_SOLVES = 35, 25  # of CalculiX, for the first run and a later one
 RESPONSE = "max_deformation_um"
 
 TEXT = """
@@ -22,7 +23,7 @@ TEXT = """
 
 `surrofem run fixture` on two cores, as a whole process: plan, campaign, surrogate, validation, search and report. The
 first run after installing also compiles the kernels; an empty `NUMBA_CACHE_DIR` stands in for it. The yardstick is
-50 times the median of five CalculiX solves of the plate on 1,050 elements.
+the median of five CalculiX solves of the plate on 1,050 elements, {solve} each.
 
 {times}
 
@@ -42,15 +43,22 @@ def run() -> str:
         env = {"NUMBA_CACHE_DIR": str(folder / "kernels")}
         runs = {name: measure_command([*command, name], 2, folder, env) for name in ("first", "later")}
         best = json.loads((folder / "later" / "summary.json").read_text(encoding="utf-8"))["best"]
-    limit = 50 * contenders.calculix(1050, 5).seconds
+    solve = contenders.calculix(1050, 5).seconds
     times = [
-        [f"The job, {name} run", duration(seconds), f"{peak_gb:.2f} GB", verdict("less time", seconds < limit)]
-        for name, (seconds, peak_gb, _) in runs.items()
+        [
+            name.title(),
+            duration(seconds),
+            f"{peak_gb:.2f} GB",
+            f"{seconds / solve:.1f}",
+            verdict(f"{most}", seconds < most * solve),
+        ]
+        for (name, (seconds, peak_gb, _)), most in zip(runs.items(), MOST_SOLVES, strict=True)
     ]
     case = tomllib.loads((CASES / "fixture" / STUDY_FILE).read_text(encoding="utf-8"))
     values = {name: best[name] for name in case["factors"]}
     return TEXT.format(
-        times=table(["", "Time", "Peak memory", "Target"], [["50 CalculiX solves", duration(limit), "", ""], *times]),
+        solve=duration(solve),
+        times=table(["Run", "Time", "Peak memory", "In CalculiX solves", "Target"], times),
         layout=", ".join(f"{name} = {value:.2f}" for name, value in values.items()),
         best_known=BEST_KNOWN_UM,
         accuracy=table(

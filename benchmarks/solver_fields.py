@@ -15,7 +15,7 @@ from benchmarks.page import table, verdict
 from surrofem.campaign.results import Results
 from surrofem.study.study import Study
 
-FRESH, MOST_MODES, LEFT_OVER = 30, 12, 1e-8
+FRESH, MOST_MODES, LEFT_OVER = 180, 12, 1e-8
 TEXT = """
 ## An outside solver's fields
 

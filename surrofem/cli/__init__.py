@@ -1,5 +1,6 @@
 """The command line: it parses, calls and prints. Commands import what they need when they run."""
 
+import atexit
 import gc
 import io
 import logging
@@ -51,3 +52,5 @@ def main() -> None:
         if stop.code == INTERRUPTED:
             print("Stopped. Finished runs are stored; the same command, without --fresh, goes on.", file=sys.stderr)
         raise
+    finally:
+        atexit.register(gc.freeze)  # or the interpreter's last collections walk through every library's objects

@@ -28,6 +28,12 @@ FONT = 9.5  # points
 FORMATS = ("png", "svg", "pdf")
 _DOTS_PER_INCH = 200
 _LONGEST_LABEL = 32
+_SAVING: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "surrofem",
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+}
 
 
 def new_figure(height: float, width: float = WIDTH) -> Figure:
@@ -86,10 +92,14 @@ def render(figure: Figure, kind: str) -> bytes:
     """The figure as a file of one of the `FORMATS`, the same each time. Text in an SVG file stays text."""
     buffer = io.BytesIO()
     undated = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}.get(kind)
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "surrofem"}), warnings.catch_warnings():
+    with mpl.rc_context(_SAVING), warnings.catch_warnings():
         if kind == "svg":  # the reader's own fonts draw the letters
             warnings.filterwarnings("ignore", r"Glyph \d+ .* missing from")
+        if (engine := figure.get_layout_engine()) is not None:  # left to it, savefig draws everything twice
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(buffer, format=kind, dpi=_DOTS_PER_INCH, metadata=undated)
+        figure.set_layout_engine(engine)
     return buffer.getvalue()
 
 

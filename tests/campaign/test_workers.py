@@ -1,4 +1,4 @@
-import joblib
+import loky
 import pandas as pd
 import psutil
 import pytest
@@ -34,7 +34,7 @@ def test_solvers_keep_the_plans_order_and_share_the_cores(tmp_path, monkeypatch,
     study = Squares(tmp_path, 12, kind)
     table = surrofem.load(study.path).simulate(study.plan, workers=workers)
     study.assert_complete(table)
-    assert set(table["threads"]) == {max(1, joblib.cpu_count() // workers)}
+    assert set(table["threads"]) == {max(1, loky.cpu_count() // workers)}
     study.assert_no_solver_left()
 
 
@@ -80,6 +80,4 @@ def test_a_thread_count_in_the_environment_does_not_oversubscribe(tmp_path, monk
     for name in THREAD_VARIABLES:
         monkeypatch.setenv(name, "64")
     study = Squares(tmp_path, 4, "python")
-    assert set(surrofem.load(study.path).simulate(study.plan, workers=2)["threads"]) == {
-        max(1, joblib.cpu_count() // 2)
-    }
+    assert set(surrofem.load(study.path).simulate(study.plan, workers=2)["threads"]) == {max(1, loky.cpu_count() // 2)}

@@ -123,7 +123,7 @@ class Processes(Workers):
             except futures.BrokenExecutor:
                 self.stop([])
         one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
-        self._pool = ProcessPoolExecutor(self.count, initializer=_follow, initargs=(os.getpid(),), env=one_thread)
+        self._pool = ProcessPoolExecutor(self.count, initializer=follow_parent, initargs=(os.getpid(),), env=one_thread)
         return self._pool.submit(_solve_resident, self.simulator, points, fields)
 
     def stop(self, flying: list[futures.Future[Solved]]) -> None:
@@ -132,7 +132,7 @@ class Processes(Workers):
             self._pool = None
 
 
-def _follow(parent: int) -> None:
+def follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent process, and end when it does, even if it is killed."""
     import psutil
 

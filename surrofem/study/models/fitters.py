@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
 from surrofem.campaign.external.hosts import THREAD_VARIABLES
-from surrofem.campaign.parallel.workers import _follow, cores
+from surrofem.campaign.parallel.workers import cores, follow_parent
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.protocols import Advance
 from surrofem.surrogate.registry import make_learner
@@ -70,7 +70,7 @@ class Fitters:
             from loky import ProcessPoolExecutor
 
             one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
-            worker = ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=one_thread)
+            worker = ProcessPoolExecutor(1, initializer=follow_parent, initargs=(os.getpid(),), env=one_thread)
             self._workers.append(worker)
             ready = worker.submit(_load)
         if ready.exception() is None:
