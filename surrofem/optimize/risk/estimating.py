@@ -8,14 +8,15 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
+from surrofem.optimize.risk.centres import FEW_INPUTS, centres_of, design_points
 from surrofem.optimize.risk.kriging import Border, Kriging
 from surrofem.optimize.risk.sampling import (
     WIDTHS,
     Estimate,
     Samples,
     binomial_interval,
-    centres_of,
     draw,
+    effective,
     resample,
     share,
 )
@@ -24,6 +25,7 @@ Margins = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Points to their margins (points, limits), NaN where unknown, and each one's chance of failing in any other way."""
 
 LEAST_WEIGHTED = 2000  # runs, for importance sampling of the solver itself
+LEAST_EFFECTIVE = 30  # failures, for their weights to give an interval
 MOST_MODELLED = 1000  # runs
 TOLERANCE = 0.1  # runs stop once the model's 95 % interval is within this share of the estimate
 NEGLIGIBLE = 1e-9
@@ -47,17 +49,26 @@ def sample(solve: Margins, size: int, budget: int, rng: np.random.Generator, out
         margins, failing = solved(samples)
         low, high = binomial_interval(failing.sum(), budget)
         return Estimate(float(failing.mean()), low, high, budget, samples, margins, failing)
-    centres = None
-    for count in (*[budget // 10] * 3, budget - budget // 10 * 3):
-        margins, failing = solved(samples := draw(rng, count, size, centres))
-        centres = centres_of(rng, samples, failing)
+    margins, failing = solved(samples := draw(rng, small := budget // 10, size))
+    widest = failing[len(WIDTHS) - 1 :: len(WIDTHS)]
+    designs, spent = design_points(lambda points: solve(points)[0], samples.points, margins, 2 * small)
+    for count in (small, small, budget - 3 * small - spent):
+        margins, failing = solved(samples := draw(rng, count, size, centres_of(rng, samples, failing, designs)))
     mean, error = share(samples, failing)
     if outward and mean == 0:
-        escaped = ndtr(WIDTHS[-1] * ndtri(binomial_interval(0, count // len(WIDTHS))[1]))
-        return Estimate(0.0, 0.0, max(float(escaped), NEGLIGIBLE), budget, samples, margins, failing)
+        high = max(_flat_bound(np.zeros(count // len(WIDTHS))), NEGLIGIBLE)
+        return Estimate(0.0, 0.0, high, budget, samples, margins, failing)
     # As many plain samples as would give this error. Without any, a region can only have escaped the narrowest.
     plain = round(mean * (1 - mean) / error**2) + 1 if 0 < mean < 1 and error > 0 else count // 3
-    return Estimate(mean, *binomial_interval(mean * plain, plain), budget, samples, margins, failing)
+    low, high = binomial_interval(mean * plain, plain)
+    if effective(samples.weights * failing) < LEAST_EFFECTIVE:  # a few weights say nothing of their own error
+        high = max(high, min(_flat_bound(widest), binomial_interval(0, count // 10)[1]))
+    return Estimate(mean, low, high, budget, samples, margins, failing)
+
+
+def _flat_bound(widest: np.ndarray) -> float:
+    """The most that a flat limit fails, given which of the widest samples do."""
+    return float(ndtr(WIDTHS[-1] * ndtri(binomial_interval(widest.sum(), len(widest))[1])))
 
 
 def refine(
@@ -79,10 +90,13 @@ def refine(
         if not model.fit(points, margins, broken):  # no run worked
             plain = Samples(points, np.full(len(points), 1 / len(points)))
             return Estimate(1.0, 0.0, 1.0, len(points), plain, margins, np.ones(len(points)), True)
-        if centres is None:
-            centres = centres_of(rng, first := draw(rng, POOL, size), model.failing(first.points))
+        designs = None
+        if centres is None or size > FEW_INPUTS:
+            first = draw(rng, POOL, size)
+            designs, _ = design_points(model.margins, first.points, model.margins(first.points), POOL)
+            centres = centres_of(rng, first, model.failing(first.points), designs) if centres is None else centres
         found, doubtful = model.estimate(rng, draw(rng, POOL, size, centres))
-        centres, left = centres_of(rng, found.samples, found.failing), budget - len(points)
+        centres, left = centres_of(rng, found.samples, found.failing, designs), budget - len(points)
         sure = max(found.high - found.probability, found.probability - found.low) <= TOLERANCE * found.probability
         sure = sure or found.high < max(NEGLIGIBLE, limit / 10) or 0 < 10 * limit < found.low
         if not left or (sure and checked):
@@ -152,6 +166,9 @@ class _Model:
         blocks = np.array_split(points, len(points) // 1024 + 1)
         mean, deviation = np.stack([np.hstack([part.moments(one) for one in blocks]) for part in self._parts], axis=2)
         return mean, deviation * self.caution
+
+    def margins(self, points: np.ndarray) -> np.ndarray:
+        return self._moments(points)[0]
 
     def failing(self, points: np.ndarray) -> np.ndarray:
         mean, deviation = self._moments(points)

@@ -8,7 +8,6 @@ from scipy.spatial.distance import cdist
 from scipy.special import betaincinv, logsumexp
 
 WIDTHS = np.array([1.0, 1.6, 2.5])  # of the samples that look everywhere
-CENTRES = 48
 EVERYWHERE = 0.4  # the share of such samples, once failures have been seen
 
 
@@ -55,10 +54,9 @@ def resample(rng: np.random.Generator, mass: np.ndarray, count: int) -> np.ndarr
     return np.searchsorted(total, (np.arange(count) + rng.random()) / count * total[-1]).clip(max=len(mass) - 1)
 
 
-def centres_of(rng: np.random.Generator, samples: Samples, failing: np.ndarray) -> np.ndarray | None:
-    """Where the next samples should lie: among the failures, by their probability."""
-    mass = samples.weights * failing
-    return samples.points[resample(rng, mass, CENTRES)] if mass.sum() > 0 else None
+def effective(mass: np.ndarray) -> float:
+    """How many equal samples these are worth."""
+    return float(1 / np.sum((mass / mass.sum()) ** 2)) if mass.any() else 0.0
 
 
 def share(samples: Samples, failing: np.ndarray) -> tuple[float, float]:
