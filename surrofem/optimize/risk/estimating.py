@@ -8,8 +8,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
+from surrofem.optimize.risk.border import Border
 from surrofem.optimize.risk.centres import FEW_INPUTS, centres_of, design_points
-from surrofem.optimize.risk.kriging import Border, Kriging
+from surrofem.optimize.risk.kriging import Kriging
 from surrofem.optimize.risk.sampling import (
     WIDTHS,
     Estimate,
@@ -28,9 +29,10 @@ LEAST_WEIGHTED = 2000  # runs, for importance sampling of the solver itself
 LEAST_EFFECTIVE = 30  # failures, for their weights to give an interval
 MOST_MODELLED = 1000  # runs
 TOLERANCE = 0.1  # runs stop once the model's 95 % interval is within this share of the estimate
-NEGLIGIBLE = 1e-9
+SMALL, NEGLIGIBLE = 1e-3, 1e-9
 FORM_ERROR = 0.06  # of the estimate, allowed in the interval for limits that are less smooth than the model
 FIRST_RADIUS = 4.0
+JUMP, BESIDE = 0.3, 0.5  # a share of a margin's range, and the standard deviations within which that is a jump
 POOL, LAST_POOL, DOUBTFUL, DRAWS = 4096, 2**16, 256, 400
 
 
@@ -105,6 +107,9 @@ def refine(
         if sure:
             radius = np.clip(1 - ndtri(np.clip(found.probability, NEGLIGIBLE, 0.5) / 10), 3, 6)
             new = _remote(rng, points, min(left, max(count, 4)), radius)
+            if found.high <= (limit or SMALL):  # a claim that one missed way to fail would overturn
+                for reach, number in ((radius, size), (radius / 3, 2), (radius / 2, 2), (radius / 1.5, 2)):
+                    new = np.vstack([new, _remote(rng, np.vstack([points, new]), number, reach)])[:left]
         else:
             new = model.choose(doubtful, count)
         more, failed = solve(new)
@@ -112,11 +117,13 @@ def refine(
         points, margins, broken = np.vstack([points, new]), np.vstack([margins, more]), np.r_[broken, failed]
         checked = sure
     if not (sure and checked):  # the model's own doubt has not been put to the test
-        model.caution *= 2
+        model.untested = True
     found, _ = model.estimate(rng, draw(rng, LAST_POOL, size, centres), sampling_error=True)
     chance = found.probability
-    below, above = np.hypot([chance - found.low, found.high - chance], FORM_ERROR * min(chance, 1 - chance))
-    low = max(chance - below, 0.0) if len(points) > first_runs else 0.0
+    below, above = np.hypot(
+        [chance - found.low, found.high - chance], (1 + model.bordered) * FORM_ERROR * min(chance, 1 - chance)
+    )
+    low = max(chance - below, 0.0) if len(points) > first_runs and chance > NEGLIGIBLE else 0.0
     return replace(found, runs=len(points), low=float(low), high=float(np.clip(chance + above, NEGLIGIBLE, 1)))
 
 
@@ -133,29 +140,51 @@ def _remote(rng: np.random.Generator, points: np.ndarray, count: int, radius: fl
     return np.reshape(chosen, (-1, points.shape[1]))
 
 
+def _measures(points: np.ndarray, values: np.ndarray) -> bool:
+    """Whether a margin says how near failure is. One that is flat until it fails, or jumps past 0, does not."""
+    passing = values >= 0
+    if (values == 0).sum() > 1 or (passing.sum() > 1 and np.ptp(values[passing]) == 0):
+        return False
+    if passing.all() or not passing.any():
+        return True
+    gap = values[passing].min() - values[~passing].max()
+    return gap < JUMP * np.ptp(values) or cdist(points[passing], points[~passing]).min() > BESIDE
+
+
 class _Model:
-    """Every margin's model. `caution` widens their doubt by as much as it fell short on the latest runs."""
+    """Every margin's model. `caution` widens a Kriging's doubt by as much as it fell short on the latest runs."""
 
     def __init__(self, limits: int) -> None:
-        self._limits, self.caution = limits, 1.0
-        self._krigings: list[Kriging] = []
+        self._limits, self.caution, self.untested = limits, 1.0, False
         self._parts: list[Kriging | Border] = []
+        self._measured = np.ones(limits, bool)
         self._misses: list[float] = []
 
     def fit(self, points: np.ndarray, margins: np.ndarray, broken: np.ndarray) -> bool:
         known = np.isfinite(margins).all(axis=1)
         if not (working := known & (broken < 0.5)).any():
             return False
-        starts = [one.parameters for one in self._krigings] or [None] * self._limits
-        self._krigings = [Kriging(points[known], one, at) for one, at in zip(margins[known].T, starts, strict=True)]
-        self._parts = [*self._krigings, *([] if working.all() else [Border(points[working], points[~working])])]
+        starts = [one.parameters if isinstance(one, Kriging) else None for one in self._parts] or [None] * self._limits
+        self._measured = np.array([_measures(points[known], values) for values in margins[known].T], bool)
+        self._parts = [
+            Kriging(points[known], values if measured else np.ones(len(values)), start)
+            if measured or (values >= 0).all()
+            else Border(points[known], values >= 0)
+            for values, measured, start in zip(margins[known].T, self._measured, starts, strict=False)
+        ]
+        if not working.all():
+            self._parts.append(Border(points, working))
         self._freedom = max(2, int(known.sum()) - points.shape[1] - 1)
         return True
+
+    @property
+    def bordered(self) -> bool:
+        return any(isinstance(part, Border) for part in self._parts)
 
     def score(self, points: np.ndarray, margins: np.ndarray) -> None:
         mean, deviation = self._moments(points)
         misses = ((margins - mean[:, : self._limits]) / deviation[:, : self._limits] * self.caution) ** 2
-        self._misses += list(np.nan_to_num(misses).max(axis=1, initial=0).clip(max=25))
+        self._misses += list(np.nan_to_num(misses[:, self._measured]).max(axis=1, initial=0).clip(max=25))
         kinked = max(self._misses) > 16  # a smooth model is too sure beside a kink, even once it has learnt of it
         self.caution = max(1.5 if kinked else 1.0, math.sqrt(np.mean(self._misses[-10:])))
 
@@ -165,7 +194,8 @@ class _Model:
             return np.ones((len(points), 1)), np.full((len(points), 1), 1e-9)
         blocks = np.array_split(points, len(points) // 1024 + 1)
         mean, deviation = np.stack([np.hstack([part.moments(one) for one in blocks]) for part in self._parts], axis=2)
-        return mean, deviation * self.caution
+        wider = [self.caution if isinstance(part, Kriging) else 1.0 for part in self._parts]
+        return mean, deviation * wider * (2 if self.untested else 1)
 
     def margins(self, points: np.ndarray) -> np.ndarray:
         return self._moments(points)[0]
@@ -194,7 +224,8 @@ class _Model:
         low, high = np.quantile(draws, [0.025, 0.975]).clip(0, 1)
         low, high = min(low, max(probability - 2 * error * sampling_error, 0)), max(high, probability)
         kept = failing if sampling_error else chance
-        found = Estimate(probability, float(low), float(high), 0, samples, mean[:, : self._limits], kept, True)
+        margins = np.where(self._measured, mean[:, : self._limits], np.copysign(np.inf, mean[:, : self._limits]))
+        found = Estimate(probability, float(low), float(high), 0, samples, margins, kept, True)
         return found, samples.points[np.unique(rows)]
 
     def choose(self, doubtful: np.ndarray, count: int) -> np.ndarray:

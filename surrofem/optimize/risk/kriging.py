@@ -15,7 +15,7 @@ USUAL_BEND = 1e-5
 TREND = 0.02  # the variance of each slope, beside 1 for the constant and for the rest
 
 
-def _matern(distance: np.ndarray) -> np.ndarray:
+def matern(distance: np.ndarray) -> np.ndarray:
     """Of smoothness 5/2, for distances that are already multiplied by the root of 5."""
     return (1 + distance * (1 + distance / 3)) * np.exp(-distance)
 
@@ -44,7 +44,7 @@ class Kriging:
         lengths, self._bend = parameters[:-1], np.exp(parameters[-1])
         count, rates = len(self._values), np.exp(-2 * lengths)
         distance = np.sqrt(self._squares @ rates)
-        factor = cholesky(_matern(distance) + self._trend + self._bend * self._bends, lower=True)
+        factor = cholesky(matern(distance) + self._trend + self._bend * self._bends, lower=True)
         self._whiten = solve_triangular(factor, np.eye(count), lower=True)
         inverse = self._whiten.T @ self._whiten
         self._weights = self._whiten.T @ (white := self._whiten @ self._values)
@@ -59,7 +59,7 @@ class Kriging:
     def _kernel(self, points: np.ndarray, others: np.ndarray) -> np.ndarray:
         rates = np.sqrt(5) * np.exp(-self.parameters[:-1])
         trend = 1 + TREND * points @ others.T + self._bend * points**2 @ (others**2).T
-        return trend + _matern(cdist(points * rates, others * rates))
+        return trend + matern(cdist(points * rates, others * rates))
 
     def moments(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The prediction and its standard deviation."""
@@ -75,17 +75,3 @@ class Kriging:
         covariance = self._kernel(points, points) - explained @ explained.T + NUGGET * np.eye(len(points))
         deviation = np.sqrt(covariance.diagonal())
         return covariance / np.outer(deviation, deviation)
-
-
-class Border:
-    """A margin for runs that only say whether they worked: the border lies between the nearest of either kind."""
-
-    def __init__(self, working: np.ndarray, broken: np.ndarray) -> None:
-        self._working, self._broken = working, broken
-
-    def moments(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        working, broken = (cdist(points, runs).min(axis=1) for runs in (self._working, self._broken))
-        return broken - working, 0.4 * np.minimum(working, broken) + 1e-12
-
-    def correlation(self, points: np.ndarray) -> np.ndarray:
-        return 0.5 + 0.5 * _matern(2 * cdist(points, points))
