@@ -40,7 +40,7 @@ def _lines(found: "Risk") -> Iterator[str]:
     yield from (f"- {note}" for note in merged(found.notes, found.point))
     causes = sorted(found.causes.items(), key=lambda cause: -cause[1])
     for lines in (
-        [f"  {percent(share)} of failures: {cause}" for cause, share in causes],
+        [f"  {percent(round(share, 3) or share)} of failures: {cause}" for cause, share in causes],
         [
             f"  {name} drives {percent(one['share'])}, and averages {one['mean_when_failing']:.4g} in failures"
             for name, one in found.drivers.items()

@@ -18,6 +18,12 @@ def fragile(t, load):
     if t < 4.8:
         raise RuntimeError("no mesh")
     return simulate(t, load)
+
+def abrupt(t, load):
+    return {"mass": 3 * t, "cracked": 1.0 * (t < 5), "creep": 2.0 ** (20 * (5 - t)), "sum": 0.1 + 0.2 + 0 * t}
+
+def rooted(t, load):
+    return {"mass": 3 * t, "root": (t - 5) ** 0.5}
 """
 SPREAD = (0.2**2 + 0.3**2) ** 0.5  # of the reserve
 
@@ -82,3 +88,18 @@ def test_a_chance_is_limited_from_above_by_a_number(tmp_path, limit):
 def test_without_an_objective_the_budget_is_for_the_risk(tmp_path):
     study = surrofem.load(write(tmp_path, 'subject_to = ["reserve >= 0"]\nbudget = 3000', "vectorized = true"))
     assert 1000 < study.risk({"t": 5, "load": 9}, workers=1).solver_runs <= 3000
+
+
+@pytest.mark.parametrize(
+    ("function", "limit"), [("abrupt", "cracked <= 0"), ("abrupt", "creep <= 1"), ("rooted", "root <= 9")]
+)
+def test_an_optimum_backs_away_where_no_reserve_helps(tmp_path, function, limit):
+    goal = f'minimize = "mass"\nsubject_to = ["{limit}", "failure_probability <= 1e-3"]\nbudget = 20000'
+    found = surrofem.load(write(tmp_path, goal, "vectorized = true", function)).optimize(workers=1).optimum
+    assert found.feasible
+    assert 2e-4 < norm.cdf((5 - found.best["t"]) / 0.1) <= 1e-3
+
+
+def test_round_off_is_no_failure(tmp_path):
+    study = surrofem.load(write(tmp_path, 'subject_to = ["sum <= 0.3"]', "vectorized = true", "abrupt"))
+    assert study.risk({"t": 5, "load": 9}, budget=2000, workers=1).failure_probability == 0

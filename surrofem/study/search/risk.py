@@ -14,13 +14,14 @@ from surrofem.core.expression import Expression
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Simulator, random_stream
 from surrofem.core.wording import count
-from surrofem.optimize.risk.estimating import LEAST_WEIGHTED, TOLERANCE, refine, sample
+from surrofem.optimize.risk.estimating import LEAST_WEIGHTED, NEGLIGIBLE, TOLERANCE, refine, sample
 from surrofem.optimize.risk.sampling import Estimate, drivers
 from surrofem.study.file.references import among
 from surrofem.study.file.study_file import StudyFile
 
 SAMPLED_RUNS = 40_000  # of a cheap solver, or as many as take `PATIENCE_S`
 PATIENCE_S = 20
+ROUND_OFF = 1e-14  # of the values in a limit, by which it may be missed
 OTHER = "the run fails, is invalid or does not hold"
 
 
@@ -45,7 +46,8 @@ class Risk:
     @property
     def sentence(self) -> str:
         (low, high), runs = self.interval, count(self.solver_runs, "solver run")
-        return f"Failure probability {self.failure_probability:.3g} (95 % interval {low:.3g} to {high:.3g}), in {runs}."
+        source = f"from a model of {runs}" if self.route == "adaptive" else f"in {runs}"
+        return f"Failure probability {self.failure_probability:.3g} (95 % interval {low:.3g} to {high:.3g}), {source}."
 
 
 def check_risk(file: StudyFile, simulator: Simulator, limits: Sequence[Expression]) -> None:
@@ -89,7 +91,9 @@ def risk_at(
             for name in needed:
                 among(name, list(table), f"{file.path}: optimize.subject_to", "factor or response")
             for at, limit in enumerate(limits):
-                margins[ok, at] = limit(table[ok])
+                sizes = table.loc[ok, sorted(limit.names)].to_numpy(float)
+                excess = np.broadcast_to(limit(table[ok]), ok.sum())
+                margins[ok, at] = np.where(abs(excess) < ROUND_OFF * abs(sizes).sum(axis=1), 0, excess)
         # The simulator's own scatter has its chance of passing at each of these points.
         passing = table[simulator.probabilities[-1]] if simulator.probabilities else table.get("holds", ok)
         return margins, np.where(ok, 1 - np.nan_to_num(pd.Series(passing).to_numpy(float, na_value=0)), 1.0)
@@ -108,11 +112,12 @@ def risk_at(
     notes = []
     for name, value, deviation in zip(names, centre, deviations, strict=True):
         low, high = file.space[name].bounds
-        if (beyond := ndtr((low - value) / deviation) + ndtr((value - high) / deviation)) > 1e-9 and low < high:
+        beyond = ndtr((low - value) / deviation) + ndtr((value - high) / deviation)
+        if beyond > max(TOLERANCE * found.probability, NEGLIGIBLE) and low < high:
             notes.append(f"Scatter takes {name} past its bounds with a chance of {beyond:.2g}; it is not cut off.")
     if reasons:
         notes.append(f"{count(len(reasons), 'run')} gave no result, which counts as failure; the last: {reasons[-1]}.")
-    if not most and found.high > max((1 + 2 * TOLERANCE) * found.probability, 1e-9):
+    if not most and found.high > max((1 + 2 * TOLERANCE) * found.probability, NEGLIGIBLE):
         notes.append("These runs do not resolve the chance: go by the interval, or allow a larger budget.")
     mass = found.samples.weights * found.failing
     breaking = {limit.text: one < 0 for limit, one in zip(limits, found.margins.T, strict=True)}
@@ -130,7 +135,7 @@ def risk_at(
         "adaptive" if found.modelled else "direct",
         point,
         driving,
-        {text: float(mass @ rows / mass.sum()) for text, rows in breaking.items() if mass @ rows > 0},
+        {text: float(mass[rows].sum() / mass.sum()) for text, rows in breaking.items() if mass @ rows > 0},
         tuple(notes),
         found,
     )
