@@ -16,7 +16,7 @@ from surrofem.fem.elastic.elasticity import rigid_motions
 from surrofem.fem.kernel.history import REACH
 from surrofem.fem.model import Model
 from surrofem.fem.simulator import FixtureSimulator
-from surrofem.fem.solver import Solver, single_use_solver
+from surrofem.fem.solver import Solver, new_solver
 from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.loading import Loading, loading_at
 
@@ -185,7 +185,7 @@ class Statics:
         model = copy.copy(self.model)
         model.states = model.states[:state]
         model.machining = replace(model.machining, states=model.states)
-        solved = single_use_solver(model).solve(self.loading.rows(np.array([row])), fields=True)
+        solved = new_solver(model).solve(self.loading.rows(np.array([row])), fields=True)
         moved = self.history(np.array([row]), solved.arrays)[1][0]
         return np.column_stack([moved[0, :, 0] * self.clamp, moved[-1, :, 1]])
 

@@ -14,7 +14,7 @@ from surrofem.fem.contact import problems
 from surrofem.fem.contact.margins import margins
 from surrofem.fem.elastic.elasticity import rigid_motions
 from surrofem.fem.solution import Layout
-from surrofem.fem.solver import single_use_solver
+from surrofem.fem.solver import new_solver
 
 _RIGID = 1e12  # a rigid locator's spring, in units of Young's modulus x thickness
 _NEGLIGIBLE = 1e-12  # of a coefficient in an equation
@@ -90,7 +90,7 @@ def _movement(layout: Layout) -> np.ndarray:
     model, channels = layout.model, layout.model.channels
     if channels.determinate:
         return np.zeros((len(model.states), channels.supports))
-    solved = single_use_solver(model).solve(layout.loading, fields=True)
+    solved = new_solver(model).solve(layout.loading, fields=True)
     if solved.problem[0] != problems.OK:
         raise _invalid(layout, solved.problem[0])
     movement = solved.arrays["movement"][0] / 1000

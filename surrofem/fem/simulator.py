@@ -23,11 +23,9 @@ from surrofem.fem.contact.margins import holds
 from surrofem.fem.cost import cost_of
 from surrofem.fem.mesh.mesh_file import with_cells
 from surrofem.fem.model import Model
-from surrofem.fem.plane.solver import PlaneSolver
-from surrofem.fem.solid.solver import SolidSolver
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solved import Solved
-from surrofem.fem.solver import Solver
+from surrofem.fem.solver import Solver, new_solver
 from surrofem.fem.spec.fixture import FixtureSpec, ScatterSpec
 from surrofem.fem.spec.geometry import Geometry, geometry_at, geometry_factors
 from surrofem.fem.spec.loading import Loading, loading_at
@@ -259,12 +257,10 @@ class FixtureSimulator:
         return solver
 
     def _new_solver(self, model: Model, memory: float) -> Solver:
-        if model.mesh.dimension == 2:
-            return PlaneSolver(model, self.spec.influence, memory)
-        bounds = loading_at(self.spec, spanning_points(self._space), TRIED) if self._space else None
-        return SolidSolver(
-            model, self.spec.influence, bounds, 4 * self.spec.scatter.position if self.spec.scatter else 0
-        )
+        spanned = self._space if model.mesh.dimension == 3 else None
+        bounds = loading_at(self.spec, spanning_points(spanned), TRIED) if spanned else None
+        margin = 4 * self.spec.scatter.position if self.spec.scatter else 0
+        return new_solver(model, self.spec.influence, memory, bounds, margin)
 
 
 @cache

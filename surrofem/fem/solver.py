@@ -8,14 +8,15 @@ from typing import TypeAlias
 from surrofem.fem.model import Model
 from surrofem.fem.plane.solver import PlaneSolver
 from surrofem.fem.solid.solver import SolidSolver
+from surrofem.fem.spec.loading import Loading
 
 Solver: TypeAlias = PlaneSolver | SolidSolver
 
 
-def single_use_solver(model: Model) -> Solver:
-    """For one layout: it builds no table."""
+def new_solver(
+    model: Model, source: str = "back-substitution", memory: float = 0, bounds: Loading | None = None, margin: float = 0
+) -> Solver:
+    """By default one for a single layout, which builds no table. `memory` limits a plate's, and `bounds` a solid's."""
     return (
-        SolidSolver(model, "back-substitution")
-        if model.mesh.dimension == 3
-        else PlaneSolver(model, "back-substitution", 0)
+        SolidSolver(model, source, bounds, margin) if model.mesh.dimension == 3 else PlaneSolver(model, source, memory)
     )

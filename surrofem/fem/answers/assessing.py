@@ -29,9 +29,9 @@ def assess(
     if solution.reason:
         raise InputError(f"the layout is invalid, so there is nothing to assess: {solution.reason}.")
     layout = solution.layout
-    # Only a solid's estimates run mostly outside Python's lock.
-    with ThreadPoolExecutor(min(workers, 2) if layout.spec.dimension == 3 else 1) as pool:
-        from_mesh, from_steps = pool.map(lambda error: error(solution) if estimate_error else None, _ESTIMATES)
+    with ThreadPoolExecutor(2) as pool:  # only a solid's estimates run mostly outside Python's lock
+        each = pool.map if workers > 1 and layout.spec.dimension == 3 else map
+        from_mesh, from_steps = each(lambda error: error(solution) if estimate_error else None, _ESTIMATES)
     return Assessment(
         profile=_profile(solution),
         tolerance_um=layout.spec.tolerance_um,

@@ -16,7 +16,7 @@ from surrofem.fem.machining.states import Machining, plan_machining
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Layout, Solution
-from surrofem.fem.solver import single_use_solver
+from surrofem.fem.solver import new_solver
 from surrofem.fem.spec.fixture import MAX_CONTACTS
 from surrofem.fem.spec.geometry import Geometry, geometry_at
 from surrofem.fem.spec.loading import loading_at
@@ -172,7 +172,7 @@ def _responses(
     states = tuple(replace(state, stage=kept.index(state.stage)) for state in model.states if state.stage in kept)
     left = machining.gone_at > machining.stages  # these outlast the stage after the last cut, too
     shorter = replace(machining, states=states, gone_at=np.searchsorted(kept, machining.gone_at) + left)
-    solved = single_use_solver(_machined(model, shorter)).solve(layout.loading)
+    solved = new_solver(_machined(model, shorter)).solve(layout.loading)
     return {name: float(values[0]) for name, values in solved.responses.items()}
 
 

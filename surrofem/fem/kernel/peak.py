@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from surrofem.fem.contact.margins import ROUND_OFF
 from surrofem.fem.contact.pads import Pads
 from surrofem.fem.contact.problems import OK
 from surrofem.fem.kernel.table import Fields, Table
 from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, largest, load, maximum, root, store
 
-_STATES_AT_ONCE = 16  # in the queue, which each step scans whole
+_BLOCKS_AT_ONCE = 2  # of eight states, for all layouts in turn: their rows stay in cache, and the queue stays short
 
 
 def extremes(
@@ -17,17 +18,21 @@ def extremes(
 
     If `kept` is not empty, (layouts, states, 2, nodes in leaf order), the whole fields are added to it.
     """
-    states, regions = min(table.states, _STATES_AT_ONCE), WIDTH * fields.bounds.shape[1] + 1
+    states, regions = min(table.states, WIDTH * _BLOCKS_AT_ONCE), WIDTH * fields.bounds.shape[1] + 1
     terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + len(table.motions)
-    found = np.full((3, len(amplitudes)), np.nan)
+    found = np.zeros((4, len(amplitudes)))  # the last row is the size of the forces
+    found[2] = np.inf
     scratch = (
         np.empty(terms, dtype=np.int64),
-        np.empty((len(table.readings), terms, WIDTH)),
+        np.empty((_BLOCKS_AT_ONCE, terms, WIDTH)),
         np.empty(states * regions + WIDTH, dtype=np.int64),
         np.empty(states * regions + WIDTH),
     )
-    _search(table, fields, pads, amplitudes, locators, kept, found, *scratch)
-    return found
+    for block in range(0, len(table.readings), _BLOCKS_AT_ONCE):
+        _search(table, fields, pads, amplitudes, locators, block, kept, found, *scratch)
+    found[2, np.abs(found[2]) <= ROUND_OFF * found[3]] = 0  # round-off must not lift a locator
+    found[:, pads.problem != OK] = np.nan
+    return found[:3]
 
 
 @compiled
@@ -37,6 +42,7 @@ def _search(
     pads: Pads,
     amplitudes: np.ndarray,
     locators: int,
+    first_block: int,
     kept: np.ndarray,
     found: np.ndarray,
     indices: np.ndarray,
@@ -47,7 +53,8 @@ def _search(
     fields, bounds, stage_row, cut_row, leaf_size = shapes
     readings, cut_loads, motions = table.readings, table.cut_loads, len(table.motions)
     first, count, weight, problem = pads
-    contacts, states, parents = first.shape[1], len(stage_row), bounds.shape[1]
+    contacts, parents, blocks = first.shape[1], bounds.shape[1], min(first_block + _BLOCKS_AT_ONCE, len(readings))
+    states = min(WIDTH * blocks, len(stage_row))
     columns, keep = readings.shape[1] - cut_loads - 1, kept.size > 0
     for layout in range(len(first)):
         if problem[layout] != OK:
@@ -55,8 +62,8 @@ def _search(
         # The layout's field is a sum of terms, each a multiple of one row of the table.
         surface, pull, total = fill(0.0), fill(-np.inf), fill(0.0)
         terms = 0
-        for block in range(len(readings)):
-            terms = 0
+        for block in range(first_block, blocks):
+            terms, group = 0, np.uint64(block - first_block)
             for contact in range(contacts):
                 force = load(amplitudes, (layout, block, contact))
                 total += absolute(force)
@@ -64,20 +71,20 @@ def _search(
                     pull = maximum(pull, 0.0 - force)
                 for node in range(count[layout, contact]):
                     indices[terms] = first[layout, contact] + node
-                    store(multiples, (block, terms), weight[layout, contact, node] * force)
+                    store(multiples, (group, terms), weight[layout, contact, node] * force)
                     terms += 1
             for motion in range(motions):
                 indices[terms] = columns + motion
-                store(multiples, (block, terms), load(amplitudes, (layout, block, contacts + cut_loads + motion)))
+                store(multiples, (group, terms), load(amplitudes, (layout, block, contacts + cut_loads + motion)))
                 terms += 1
             for axis in range(cut_loads):
-                store(multiples, (block, terms), load(amplitudes, (layout, block, contacts + axis)))
+                store(multiples, (group, terms), load(amplitudes, (layout, block, contacts + axis)))
                 terms += 1
             surface = maximum(surface, absolute(load(amplitudes, (layout, block, contacts + cut_loads + motions))))
 
-        best, waiting, started = 0.0, 0, 0
+        best, waiting, started = found[0, layout], 0, WIDTH * first_block
         while True:
-            if started < states and (started % _STATES_AT_ONCE or waiting == 0):
+            if started < states:
                 state, region = started, 0
                 started += 1
             else:  # drop the regions that cannot beat the best, and take the most promising of the rest
@@ -88,15 +95,12 @@ def _search(
                     top, highest = (remaining, value) if value > highest else (top, highest)
                     remaining += value > best
                 if remaining == 0:
-                    if started == states:
-                        break
-                    waiting = 0
-                    continue
+                    break
                 state, region = queue[top] >> 32, queue[top] & 0xFFFFFFFF
                 waiting = remaining - 1
                 queue[top], ceiling[top] = queue[waiting], ceiling[waiting]
 
-            group, lane, base = np.uint64(state // WIDTH), np.uint64(state % WIDTH), stage_row[state]
+            group, lane, base = np.uint64(state // WIDTH - first_block), np.uint64(state % WIDTH), stage_row[state]
             for axis in range(cut_loads):
                 indices[terms - cut_loads + axis] = cut_row[state] + axis - base
             for term in range(terms if keep and region == 0 else 0):
@@ -142,6 +146,6 @@ def _search(
                     squares = maximum(squares, x * x + y * y)
                 best = max(best, np.sqrt(largest(squares)))
 
-        least = -largest(pull)
-        found[0, layout], found[1, layout] = best, largest(surface)
-        found[2, layout] = least if abs(least) > 1e-12 * largest(total) else 0.0  # round-off must not lift a locator
+        found[0, layout], found[1, layout] = best, max(found[1, layout], largest(surface))
+        found[2, layout] = min(found[2, layout], -largest(pull))
+        found[3, layout] += largest(total)
