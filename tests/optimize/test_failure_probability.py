@@ -93,3 +93,9 @@ def test_a_margin_that_gives_no_warning(margin):
 def test_a_small_chance_is_also_checked_near_the_set_values():
     resonant = solver(lambda u: 3.5 - u[:, 1] - 8 * np.exp(-(((u[:, 0] - 1.7) / 0.3) ** 2)))
     assert all(refine(resonant, 2, 90, np.random.default_rng(seed)).high > 0.04 for seed in range(3))
+
+
+def test_the_interval_allows_for_regions_that_were_not_found():
+    weakest = solver(lambda u: 4.5 - u.max(axis=1))
+    highs = [sample(weakest, 20, 4000, np.random.default_rng(seed)).high for seed in range(10)]
+    assert sum(high > 20 * norm.sf(4.5) for high in highs) >= 8

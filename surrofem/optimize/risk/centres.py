@@ -7,6 +7,7 @@ failures by orders of magnitude. So failures are also averaged, and followed dow
 from collections.abc import Callable
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from surrofem.optimize.risk.sampling import Samples, effective, resample
 
@@ -66,3 +67,12 @@ def design_points(
             found = np.linalg.norm(points, axis=1) < FURTHEST
         points, limits, spent = points[found], limits[found], spent + len(around)
     return points, spent
+
+
+def unseen(designs: np.ndarray) -> float:
+    """Good and Turing's share of the failures in regions that no start led to: that of the points found only once.
+
+    If none was found twice, the limit is taken to be curved, and not to have many regions.
+    """
+    alone = (cdist(designs, designs) < 1).sum(axis=1) == 1
+    return 0.0 if alone.all() else float(alone.mean())

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtr, ndtri
 
 from surrofem.optimize.risk.border import Border
-from surrofem.optimize.risk.centres import FEW_INPUTS, centres_of, design_points
+from surrofem.optimize.risk.centres import FEW_INPUTS, centres_of, design_points, unseen
 from surrofem.optimize.risk.kriging import Kriging
 from surrofem.optimize.risk.sampling import (
     WIDTHS,
@@ -63,8 +63,10 @@ def sample(solve: Margins, size: int, budget: int, rng: np.random.Generator, out
     # As many plain samples as would give this error. Without any, a region can only have escaped the narrowest.
     plain = round(mean * (1 - mean) / error**2) + 1 if 0 < mean < 1 and error > 0 else count // 3
     low, high = binomial_interval(mean * plain, plain)
+    escaped = binomial_interval(0, count // 10)[1]  # a likelier region would have been met by the narrowest samples
+    high = min(high / (1 - unseen(designs)), high + escaped, 1.0)
     if effective(samples.weights * failing) < LEAST_EFFECTIVE:  # a few weights say nothing of their own error
-        high = max(high, min(_flat_bound(widest), binomial_interval(0, count // 10)[1]))
+        high = max(high, min(_flat_bound(widest), escaped))
     return Estimate(mean, low, high, budget, samples, margins, failing)
 
 
