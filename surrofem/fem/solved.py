@@ -94,7 +94,7 @@ class Solved:
             if "movement" in self.arrays:
                 arrays["movement"] = by_state(history.movement) * scale[:, None, None]
         else:
-            balance(table, pads, loading, batch, system, 0, len(scale))
+            balance(table, pads, loading, batch, system, 0, len(scale), channels.supports - len(table.motions) or None)
         for row in np.flatnonzero((pads.problem % KINDS == REDUNDANT) & (pads.problem // KINDS >= channels.locators)):
             pads.problem[row] = REDUNDANT + KINDS * channels.contact[pads.problem[row] // KINDS]
         np.maximum(self.problem[rows], pads.problem, out=self.problem[rows])

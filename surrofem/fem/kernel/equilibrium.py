@@ -77,8 +77,13 @@ def _repeats(pads: Pads, loading: Loading) -> np.ndarray:
 
 
 @compiled
-def balance(table: Table, pads: Pads, loading: Loading, batch: Batch, system: System, start: int, stop: int) -> None:
-    """Fill in the amplitudes of the layouts from `start` to `stop`, and mark problems in `pads`."""
+def balance(
+    table: Table, pads: Pads, loading: Loading, batch: Batch, system: System, start: int, stop: int, spare: int | None
+) -> None:
+    """Fill in the amplitudes of the layouts from `start` to `stop`, and mark problems in `pads`.
+
+    `spare` counts the redundants. With None for no redundants, their part of the work is not even compiled.
+    """
     readings, cut_loads, motions, problem = table.readings, table.cut_loads, len(table.motions), pads.problem
     statics, roles, gaps, cut_force = system.statics, system.roles, system.gaps, loading.cut_force
     channels, supports, columns = pads.first.shape[1], len(roles), readings.shape[2] - cut_loads - motions
@@ -103,8 +108,8 @@ def balance(table: Table, pads: Pads, loading: Loading, batch: Batch, system: Sy
                         if batch.jaw[reader] and abs(batch.jaw[reader]) == abs(batch.jaw[cause]):
                             travel = batch.guide * batch.jaw[reader] / batch.jaw[cause]
                             store(flexibility, (reader, cause), load(flexibility, (reader, cause)) + travel)
-            if not known and active > motions:
-                singular = _stiffen(system, block, turn, active)
+            if spare is not None:
+                singular = _stiffen(system, block, turn, active) if not known and active > motions else -1
                 if singular >= 0:
                     problem[layout] = REDUNDANT + KINDS * roles[singular]
             # The applied forces, and the forces at the base that balance them alone.
@@ -125,7 +130,7 @@ def balance(table: Table, pads: Pads, loading: Loading, batch: Batch, system: Sy
                         resultant = load(readings, (block, columns + axis, columns + cut_loads + motion))
                         value -= statics[base, channels + motion] * resultant * load(forces, (channels + axis,))
                 store(forces, (roles[base],), value)
-            if active > motions:
+            if spare is not None and active > motions:
                 read_gaps(flexibility, forces, slack, active, gaps)
                 close_gaps(statics, roles[:active], system.stiffness[turn], gaps, forces)
             read_gaps(flexibility, forces, slack, active, gaps)

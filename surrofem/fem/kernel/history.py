@@ -90,7 +90,7 @@ def _follow(
 ) -> None:
     supports, force, states = len(work.contact), law.force, table.states
     for layout in range(len(pads.first)):
-        balance(table, pads, loading, batch, system, layout, layout + 1)
+        balance(table, pads, loading, batch, system, layout, layout + 1, supports - len(table.motions))
         if pads.problem[layout] != OK:
             continue
         if not (batch.repeats[layout] and pads.problem[layout - 1] == OK):
