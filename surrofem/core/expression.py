@@ -117,6 +117,14 @@ def _fold(function: Callable[..., Any], *operands: Any) -> Any:
     return functools.reduce(function, operands)
 
 
+class Excess(Expression):
+    """By how much one comparison is met. `breach` says that it is not, as in `sag > 1`."""
+
+    def __init__(self, text: str, known: Collection[str], breach: str) -> None:
+        super().__init__(text, known)
+        self.breach = breach
+
+
 class Constraint:
     """An inequality such as `min_reaction_N >= 10` or `20 <= L2 - L1 <= 80`. `<` means the same as `<=`."""
 
@@ -144,7 +152,7 @@ class Constraint:
             return _fold(np.minimum, *(_excess(larger, smaller, columns) for larger, smaller in self._pairs))
 
     @property
-    def excesses(self) -> list[Expression]:
+    def excesses(self) -> list[Excess]:
         """For each comparison, the side that must be larger less the other."""
 
         def term(side: Expression) -> str:
@@ -152,7 +160,10 @@ class Constraint:
                 return side.text if side.text.isidentifier() else f"`{side.text}`"
             return side.text if re.fullmatch(r"[\d.]+", side.text) else f"({side.text})"
 
-        return [Expression(f"{term(more)} - {term(less)}", self.names) for more, less in self._pairs]
+        def breach(more: Expression, less: Expression) -> str:
+            return f"{term(more)} < {term(less)}" if more.names else f"{term(less)} > {term(more)}"
+
+        return [Excess(f"{term(more)} - {term(less)}", self.names, breach(more, less)) for more, less in self._pairs]
 
     def __repr__(self) -> str:
         return f"Constraint({self.text!r})"

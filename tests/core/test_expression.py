@@ -74,3 +74,8 @@ def test_a_quoted_name_may_hold_a_comparison_sign():
 def test_what_is_no_inequality_is_refused(text):
     with pytest.raises(InputError, match=r"not (an inequality|arithmetic)"):
         Constraint(text)
+
+
+def test_each_comparison_words_its_own_breach():
+    assert [one.breach for one in Constraint("2 <= sag <= 2 * t").excesses] == ["sag < 2", "(2 * t) < sag"]
+    assert [one.breach for one in Constraint("sag <= 1.5").excesses] == ["sag > 1.5"]

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from surrofem.campaign.campaign import Campaign
 from surrofem.core.errors import InputError, SurrofemError
-from surrofem.core.expression import Expression
+from surrofem.core.expression import Excess
 from surrofem.core.progress import progress_bar
 from surrofem.core.protocols import Simulator, random_stream
 from surrofem.core.wording import count
@@ -50,7 +50,7 @@ class Risk:
         return f"Failure probability {self.failure_probability:.3g} (95 % interval {low:.3g} to {high:.3g}), {source}."
 
 
-def check_risk(file: StudyFile, simulator: Simulator, limits: Sequence[Expression]) -> None:
+def check_risk(file: StudyFile, simulator: Simulator, limits: Sequence[Excess]) -> None:
     if not any(factor.sd for factor in file.space.values()):
         raise InputError(
             f"{file.path}: no factor has scatter; give one an sd, as in {{ low = 4, high = 7, sd = 0.1 }}."
@@ -63,7 +63,7 @@ def risk_at(
     file: StudyFile,
     campaign: Campaign,
     point: Mapping[str, Any],
-    limits: Sequence[Expression],
+    limits: Sequence[Excess],
     budget: int | None,
     seed: int,
     cheap: bool | None = None,
@@ -120,8 +120,8 @@ def risk_at(
     if not most and found.high > max((1 + 2 * TOLERANCE) * found.probability, NEGLIGIBLE):
         notes.append("These runs do not resolve the chance: go by the interval, or allow a larger budget.")
     mass = found.samples.weights * found.failing
-    breaking = {limit.text: one < 0 for limit, one in zip(limits, found.margins.T, strict=True)}
-    breaking = {f"{text} < 0": rows for text, rows in breaking.items()} | {OTHER: ~(found.margins < 0).any(axis=1)}
+    breaking = {limit.breach: one < 0 for limit, one in zip(limits, found.margins.T, strict=True)}
+    breaking |= {OTHER: ~(found.margins < 0).any(axis=1)}
     shares, means = drivers(found)
     driving = {
         names[at]: {"share": float(shares[at]), "mean_when_failing": float(centre[at] + means[at] * deviations[at])}
