@@ -73,10 +73,8 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
 
 def tips_of(mesh: Mesh, path: ToolPath) -> np.ndarray:
     """The path's points, (points, axes)."""
-    corners, heights = np.array(path.points), mesh.nodes[:, -1]
-    if corners.shape[1] == mesh.dimension:
-        return corners
-    return np.column_stack([corners, np.full(len(corners), max(heights.max() - path.depth, heights.min()))])
+    heights = mesh.nodes[:, -1]
+    return path.tips(heights.min(), heights.max())[:, : mesh.dimension]
 
 
 def _forwards(corners: np.ndarray, travel: np.ndarray, stations: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from surrofem.fem.mesh.free_mesh import free_mesh
 from surrofem.fem.mesh.grid import divisions, grid_mesh, subdivide
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.outline import Shape, Side, is_rectilinear
-from surrofem.fem.mesh.segments import encloses, place
+from surrofem.fem.mesh.segments import distances, encloses, place
 from surrofem.fem.mesh.step_file import step_mesh
+from surrofem.fem.mesh.swept import PLAY, as_side, levels_of
 from surrofem.fem.spec.cuts import Cut
 from surrofem.fem.spec.geometry import Geometry
 from surrofem.fem.spec.paths import ToolPath
@@ -86,7 +87,12 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
     loops, ends = (geometry.outline, *geometry.holes), [np.array(line[:2]) for line in lines]
     paths = [cut for cut in geometry.cuts if isinstance(cut, ToolPath)]
     square = all(map(is_rectilinear, (*loops, *(loop for loop, _ in geometry.pockets))))
-    if square and (geometry.lines is not None or all(map(is_rectilinear, ends))):
+    slanted = False
+    for path in () if geometry.lines else paths:
+        left = _new_walls(path, geometry.thickness or 1.0, shape, lines)
+        slanted |= not path.sides and not all(_suits_a_grid(side, path) for side in left)
+        lines += left
+    if square and (geometry.lines is not None or (all(map(is_rectilinear, ends)) and not slanted)):
         for number, (loop, _) in enumerate(geometry.pockets if geometry.lines else (), 1):
             for key, given, needed in zip(
                 "xy", geometry.lines or (), np.array([point[:2] for point in loop]).T, strict=True
@@ -98,10 +104,29 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
     if geometry.lines is not None:
         raise InputError("simulator.mesh: grid lines need edges along x or y, and no arcs; give size instead.")
     _refuse_near_misses(shape, geometry.cuts)
-    for path in paths:
-        lines += [Side(np.r_[a.real, a.imag], np.r_[b.real, b.imag], turn) for a, b, turn in path.sides]
-        lines += [Side(start, end, 0.0) for start, end in ([] if path.sides else path.flanks())]
     return free_mesh(shape, lines, element, size, geometry.refine)
+
+
+def _new_walls(path: ToolPath, top: float, shape: Shape, lines: list[Side]) -> list[Side]:
+    """Those that a path leaves in the part, unless they run along one of its edges or of the `lines`."""
+    if path.sides:
+        return [as_side(*side) for side in path.sides]
+    walls: list[Side] = []
+    for level in levels_of(path, 0.0, top):
+        known = [np.vstack([side.points(64 if side.turn else 1), side.end]) for side in (*lines, *walls)]
+        known += [np.vstack([polygon, polygon[0]]) for polygon in shape.polygons]
+        starts, ends = np.concatenate([one[:-1] for one in known]), np.concatenate([one[1:] for one in known])
+        for side in (side for loop in level.loops for side in loop):
+            points = side.points(64)
+            points = points[np.logical_xor.reduce([encloses(polygon, points) for polygon in shape.polygons])]
+            if (distances(points[:, None], starts, ends).min(axis=1) > PLAY * path.diameter).any():
+                walls.append(side)
+    return walls
+
+
+def _suits_a_grid(wall: Side, path: ToolPath) -> bool:
+    """Whether it runs along x or y, or is only the tool's own rounding of a corner or an end."""
+    return wall.radius < 0.51 * path.diameter if wall.turn else is_rectilinear(np.array(wall[:2]))
 
 
 def _refuse_near_misses(shape: Shape, cuts: tuple[Cut | ToolPath, ...]) -> None:

@@ -3,8 +3,9 @@
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -177,19 +178,22 @@ def _draw(occ: Any, shape: Shape, lines: Sequence[Side], frame: _Frame) -> None:
     def point(where: np.ndarray) -> int:
         return occ.addPoint(*frame.inward(where), 0)
 
-    def curve(side: Side, start: int, end: int) -> int:
-        if not side.turn:
-            return occ.addLine(start, end)
-        return occ.addCircleArc(start, point(side.points(2)[1]), end, center=False)
-
-    loops = []
-    for sides in shape.loops:
-        corners = [point(side.start) for side in sides]
-        loops.append(occ.addCurveLoop(list(map(curve, sides, corners, [*corners[1:], corners[0]]))))
-    face = occ.addPlaneSurface(loops)
+    face = occ.addPlaneSurface([draw_loop(occ, sides, point) for sides in shape.loops])
     if lines := [line for line in lines if np.hypot(*(line.end - line.start)) > shape.tolerance]:
-        occ.fragment([(2, face)], [(1, curve(line, point(line.start), point(line.end))) for line in lines])
+        occ.fragment([(2, face)], [(1, _curve(occ, point, one, point(one.start), point(one.end))) for one in lines])
     occ.synchronize()
+
+
+def draw_loop(occ: Any, sides: Sequence[Side], point: Callable[[np.ndarray], int]) -> int:
+    """`point` draws a place in plan."""
+    corners = [point(side.start) for side in sides]
+    return occ.addCurveLoop(list(map(partial(_curve, occ, point), sides, corners, [*corners[1:], corners[0]])))
+
+
+def _curve(occ: Any, point: Callable[[np.ndarray], int], side: Side, start: int, end: int) -> int:
+    if not side.turn:
+        return occ.addLine(start, end)
+    return occ.addCircleArc(start, point(side.points(2)[1]), end, center=False)
 
 
 def _grade(model: Any, spots: list[Spot], size: float, frame: _Frame) -> None:

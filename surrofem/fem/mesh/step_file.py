@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,12 +18,14 @@ from surrofem.core.files import readable
 from surrofem.fem.cache import cached_file, digest
 from surrofem.fem.mesh.cells import least_unknowns, most_unknowns, too_large
 from surrofem.fem.mesh.elements import ELEMENTS
-from surrofem.fem.mesh.free_mesh import gmsh_model
+from surrofem.fem.mesh.free_mesh import draw_loop, gmsh_model
 from surrofem.fem.mesh.mesh import Mesh
-from surrofem.fem.mesh.outline import CLOSENESS, EXTENTS
-from surrofem.fem.mesh.segments import place
+from surrofem.fem.mesh.outline import CLOSENESS, EXTENTS, Side
+from surrofem.fem.mesh.segments import cross, encloses, place
 from surrofem.fem.mesh.solid_cells import SolidCells
+from surrofem.fem.mesh.swept import PLAY, Level, levels_of
 from surrofem.fem.spec.geometry import Geometry
+from surrofem.fem.spec.paths import ToolPath
 
 MAX_BYTES = 50_000_000
 MAX_FACES = 5_000
@@ -100,7 +102,7 @@ def read_step(path: Path, body: int | None) -> StepFile:
 
 
 def step_mesh(geometry: Geometry) -> Mesh:
-    """Tetrahedra whose faces follow the body's, within any stock, and every step of every straight cut."""
+    """Tetrahedra whose faces follow the body's, within any stock, each step of a front and what each path leaves."""
     part: StepFile = geometry.cad
     box, volume, area = part.box, part.volume, part.area
     if geometry.stock:
@@ -117,15 +119,21 @@ def step_mesh(geometry: Geometry) -> Mesh:
     cells = max(4.5 * volume / tiny**3, 2 * area / tiny**2)
     if (unknowns := least_unknowns(_TET, cells * geometry.refine**3)) > most_unknowns():
         raise too_large(unknowns, float(f"{size_for(most_unknowns() / 10) * geometry.refine:.2g}"))
-    slabs = list(_slabs(geometry, box[:, 2]))
+    slabs, tolerance = list(_slabs(geometry, box[:, 2])), CLOSENESS * extent
+    paths = [replace(cut, steps=1) for cut in geometry.cuts if isinstance(cut, ToolPath) and not cut.finishing]
 
     def write(file: BinaryIO) -> None:
-        np.savez(file, *_sound_cells(geometry, slabs, size, CLOSENESS * extent))
+        found = _sound_cells(geometry, slabs, [], size, tolerance)
+        # A path that clears the stock up to the part's own faces would only add slivers along them.
+        sweeps = [levels for path in paths if _straddle(found, levels := levels_of(path, *box[:, 2]))]
+        with suppress(InputError):  # then the cells go whole, and the cut is refused if they miss it
+            found = _sound_cells(geometry, slabs, sweeps, size, tolerance) if sweeps else found
+        np.savez(file, *found)
 
-    key = digest(surrofem.__version__, part.digest, geometry.stock, size, *slabs)
+    key = digest(surrofem.__version__, part.digest, geometry.stock, size, *slabs, *paths)
     with cached_file(f"mesh-{key}", 400 * cells, write, cells + 30 * part.faces > _DEAR) as file, np.load(file) as kept:
         found = SolidCells(*kept.values())
-    return found.split(geometry.refine).mesh("tet10", CLOSENESS * extent)
+    return found.split(geometry.refine).mesh("tet10", tolerance)
 
 
 @contextmanager
@@ -175,7 +183,18 @@ def _slabs(geometry: Geometry, heights: np.ndarray) -> Iterator[np.ndarray]:
                 yield np.column_stack([[*before, *after[::-1]], np.full(4, floor)])
 
 
-def _sound_cells(geometry: Geometry, slabs: list[np.ndarray], size: float, tolerance: float) -> SolidCells:
+def _straddle(cells: SolidCells, levels: list[Level]) -> bool:
+    """Whether any cell lies partly inside what a tool clears, and partly outside."""
+    if not levels:
+        return False
+    points = np.hstack([cells.points, cells.points.mean(axis=1, keepdims=True)])
+    within = np.max([level.within(points.reshape(-1, 3)) for level in levels], axis=0).reshape(points.shape[:2])
+    return bool((np.minimum(within.max(axis=1), -within.min(axis=1)) > 2 * PLAY * levels[0].radius).any())
+
+
+def _sound_cells(
+    geometry: Geometry, slabs: list[np.ndarray], sweeps: list[list[Level]], size: float, tolerance: float
+) -> SolidCells:
     """Cells stay large at small features unless that fails, so that a fillet does not cost thousands of them."""
     for sides, least, algorithm in _ATTEMPTS:
         options = {
@@ -186,7 +205,7 @@ def _sound_cells(geometry: Geometry, slabs: list[np.ndarray], size: float, toler
             "Mesh.MeshSizeFromCurvature": sides,
         }
         with _imported(geometry.cad.content, options) as (model, bodies):
-            volume = _draw(model.occ, bodies, geometry, slabs)
+            volume = _draw(model.occ, bodies, geometry, slabs, sweeps)
             if isinstance(found := _generate(model, volume), SolidCells):
                 return found
     raise InputError(
@@ -194,8 +213,10 @@ def _sound_cells(geometry: Geometry, slabs: list[np.ndarray], size: float, toler
     )
 
 
-def _draw(occ: Any, bodies: list[tuple[int, int]], geometry: Geometry, slabs: list[np.ndarray]) -> float:
-    """Leave the body and its stock, divided by the slabs. Returns their volume."""
+def _draw(
+    occ: Any, bodies: list[tuple[int, int]], geometry: Geometry, slabs: list[np.ndarray], sweeps: list[list[Level]]
+) -> float:
+    """Leave the body and its stock, divided by the slabs and by what each path sweeps. Returns their volume."""
     solids, top = [bodies[geometry.cad.body]], geometry.cad.box[1, 2]
     occ.remove([body for body in bodies if body not in solids], recursive=True)
     if geometry.stock:
@@ -206,6 +227,9 @@ def _draw(occ: Any, bodies: list[tuple[int, int]], geometry: Geometry, slabs: li
         corners = [occ.addPoint(*corner) for corner in slab]
         floor = occ.addPlaneSurface([occ.addCurveLoop(list(map(occ.addLine, corners, np.roll(corners, -1))))])
         tools += [one for one in occ.extrude([(2, floor)], 0, 0, top + 1 - slab[0, 2]) if one[0] == 3]
+    for levels in sweeps:
+        first, *others = (prism for level in levels for prism in _prisms(occ, level, top + 1))
+        tools += occ.fuse([first], others)[0] if others else [first]
     if tools or geometry.stock:
         pieces, children = occ.fragment(solids[:1], solids[1:] + tools)
         solids = children[len(solids) - 1]
@@ -220,6 +244,25 @@ def _draw(occ: Any, bodies: list[tuple[int, int]], geometry: Geometry, slabs: li
         occ.remove(occ.getEntities(dimension), recursive=True)
     occ.synchronize()
     return sum(abs(occ.getMass(*solid)) for solid in solids)
+
+
+def _prisms(occ: Any, level: Level, top: float) -> Iterator[tuple[int, int]]:
+    """What a tool clears from one floor up to `top`: a solid for each outer loop, less the islands within it."""
+
+    def prism(loop: list[Side]) -> tuple[int, int]:
+        floor = occ.addPlaneSurface([draw_loop(occ, loop, lambda at: occ.addPoint(*at, level.floor))])
+        return next(one for one in occ.extrude([(2, floor)], 0, 0, top - level.floor) if one[0] == 3)
+
+    polygons = [np.concatenate([side.points(8) for side in loop]) for loop in level.loops]
+    outer = [cross(one - one[0], np.roll(one, -1, axis=0) - one[0]).sum() > 0 for one in polygons]
+    for number in np.flatnonzero(outer):
+        islands = [
+            prism(loop)
+            for loop, polygon, clears in zip(level.loops, polygons, outer, strict=True)
+            if not clears and encloses(polygons[number], polygon[0])
+        ]
+        solid = prism(level.loops[number])
+        yield from occ.cut([solid], islands)[0] if islands else [solid]
 
 
 def _generate(model: Any, volume: float) -> SolidCells | str:

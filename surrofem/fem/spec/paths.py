@@ -29,8 +29,13 @@ class ToolPath:
         """The distance along the path to each point, in mm."""
         return np.append(0, np.linalg.norm(np.diff(self.points, axis=0), axis=1).cumsum())
 
+    def tips(self, bottom: float, top: float) -> np.ndarray:
+        """The points, (points, 3), in a part between those heights."""
+        points = np.array(self.points)
+        return np.column_stack([points, np.full(len(points), max(top - self.depth, bottom))])[:, :3]
+
     def lines(self) -> list[np.ndarray]:
-        """A mesh need not follow a path."""
+        """A path has no straight fronts for a mesh to follow."""
         return []
 
     def floors(self) -> set[float]:
@@ -85,7 +90,7 @@ def offset_path(loop: tuple[tuple[float, ...], ...], offset: float, outside: boo
     path = path[np.abs(path - np.roll(path, 1)) > 1e-7 * abs(offset)]
     ends = np.roll(edge, -1)
     sag = np.abs(ends - edge).max() * _PIECE / 4
-    kept = np.flatnonzero([_gaps(point, edge, ends).min() > abs(offset) * (1 - 1e-6) - sag for point in path])
+    kept = np.flatnonzero([gaps(point, edge, ends).min() > abs(offset) * (1 - 1e-6) - sag for point in path])
     if len(kept) < 3:
         return np.zeros((0, 2)), wall
     joined = []
@@ -107,13 +112,13 @@ def simplified(points: np.ndarray, tolerance: float) -> np.ndarray:
     places, kept, spans = points @ [1, 1j], {0, len(points) - 1}, [(0, len(points) - 1)]
     while spans:
         first, last = spans.pop()
-        if (gaps := _gaps(places[first:last], places[first], places[last])).max() > tolerance:
-            kept.add(furthest := first + int(gaps.argmax()))
+        if (strays := gaps(places[first:last], places[first], places[last])).max() > tolerance:
+            kept.add(furthest := first + int(strays.argmax()))
             spans += [(first, furthest), (furthest, last)]
     return points[sorted(kept)]
 
 
-def _gaps(points: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+def gaps(points: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """From points to segments."""
     along = ends - starts
     shares = ((points - starts) / np.where(along == 0, 1, along)).real.clip(0, 1)
