@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from surrofem.fem.elastic.elasticity import motions_at
+
 
 @dataclass(frozen=True)
 class Front:
@@ -26,3 +28,15 @@ class Front:
     def readers(self) -> np.ndarray:
         """Each gauge as weights on the `unknowns`, (gauges, unknowns)."""
         return (self.gauges[:, :, None] * self.across).reshape(len(self.gauges), -1)
+
+
+def equivalent_loads(front: Front, places: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The front's loads spread by a weight for each node of the mesh, with the same resultant force and moment.
+
+    Returns the nodes, among them the front's own, and the loads on them.
+    """
+    nodes, middle = np.union1d(front.nodes, np.flatnonzero(weights)), places[front.nodes].mean(axis=0)
+    motions = motions_at(places[nodes] - middle)
+    spread = motions * weights[nodes, None]
+    resultants = np.tensordot(front.loads, motions_at(places[front.nodes] - middle), ((1, 2), (1, 2)))
+    return nodes, np.tensordot(resultants @ np.linalg.inv(np.tensordot(spread, motions, ((1, 2), (1, 2)))), spread, 1)

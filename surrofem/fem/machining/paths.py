@@ -1,14 +1,16 @@
 """Following a tool's path through a mesh: the cells that it removes, and its front at each position."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from surrofem.core.errors import InputError
-from surrofem.fem.machining.fronts import Front
+from surrofem.fem.machining.fronts import Front, equivalent_loads
 from surrofem.fem.machining.touch import Surface, Touch
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.segments import place
@@ -16,6 +18,7 @@ from surrofem.fem.spec.paths import ToolPath
 
 _SLENDER = 0.1  # of the part's extent: a wall or floor thinner than this gives way by bending
 _MISFIT = 0.05, 0.25  # of its thickness, by which the cells may miss a slender wall or floor, and any other
+_RAGGED = 0.02  # of the diameter: a wall whose gaps to the tool scatter by more is left in spikes
 _GOUGE = 0.2  # of the diameter: the most that a finishing pass may lie within the part, for the stock that it takes
 
 
@@ -39,6 +42,9 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
             f'{key}: the tool has a wall on both sides; name the one to judge, as wall = "left" or "right".'
         )
     sides, misfits = sorted(walls, key=lambda side: -sum(touch is not None for touch in walls[side])), []
+    scatters = [touch.loaded.gaps.std() for touch in walls[sides[0]] if touch]
+    spiky = mesh.element.simplex and mesh.dimension == 3 and not path.finishing
+    ragged = spiky and scatters and np.median(scatters) > _RAGGED * path.diameter
     for step, (tip, forward, left) in enumerate(zip(tips, forwards, lefts, strict=True)):
         side = next((side for side in sides if walls[side][step]), sides[0])
         touch, judged = walls[side][step], True
@@ -52,7 +58,12 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
             touch = stock.wall(tip, forward, side * left) or stock.wall(tip, forward, -side * left)
             touch = touch or (stock.floor(tip, forward) if mesh.dimension == 3 else None)
         frame = np.array([forward, side * left, *np.eye(mesh.dimension)[2:]])
-        yield gone_at > step, touch and _front(mesh, number, touch, tip, frame, stations[step], judged)
+        front = touch and _front(mesh, number, touch, tip, frame, stations[step], judged)
+        if touch and front and spiky and not judged and np.abs(touch.loaded.gaps).max() > _RAGGED * path.diameter:
+            front = _spare_the_spikes(mesh, front, gone_at > step, path.diameter)
+        yield gone_at > step, front
+    if not misfits and (cause := _too_high(mesh, path, tips)):
+        raise InputError(f"{key}: {cause}")
     if not misfits:
         raise InputError(
             f"{key}: the tool touches no wall or floor at any of its {path.steps + 1} positions. Its path is that of "
@@ -62,6 +73,11 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
         raise InputError(
             f"{key}: the tool runs up to {max(misfits) * _GOUGE * path.diameter:.3g} mm inside the part, too deep for "
             "a finishing pass. Its path is that of its tip's centre, half a diameter from the wall."
+        )
+    if ragged:
+        raise InputError(
+            f"{key}: the tetrahedra have no faces along the wall that the tool leaves, so it would end in spikes; give "
+            "a mesh with faces there or a simpler path, or draw the finished part and set finishing = true."
         )
     if np.quantile(misfits, 0.75) > 1:
         raise InputError(
@@ -75,6 +91,22 @@ def tips_of(mesh: Mesh, path: ToolPath) -> np.ndarray:
     """The path's points, (points, axes)."""
     heights = mesh.nodes[:, -1]
     return path.tips(heights.min(), heights.max())[:, : mesh.dimension]
+
+
+def _too_high(mesh: Mesh, path: ToolPath, tips: np.ndarray) -> str:
+    """In words, that the tool passes over the part, if it does."""
+    if mesh.dimension == 2:
+        return ""
+    under = mesh.nodes[KDTree(tips[:, :2]).query(mesh.nodes[:, :2])[0] < path.diameter / 2, 2]
+    if not len(under) or under.max() >= tips[:, 2].min() - mesh.tolerance:
+        return ""
+    top = mesh.nodes[:, 2].max()
+    return (
+        f"the tool's tip stays at z = {tips[:, 2].min():.6g} or higher, and the part below it ends at z = "
+        f"{under.max():.6g}."
+        + f" Its depth counts from the part's highest point, z = {top:.6g}."
+        * (path.depth < np.inf)
+    )
 
 
 def _forwards(corners: np.ndarray, travel: np.ndarray, stations: np.ndarray) -> np.ndarray:
@@ -156,3 +188,15 @@ def _front(
     nearest = nodes[np.linalg.norm(mesh.nodes[nodes] - points[:, None], axis=2).argmin(axis=1)]
     ends, loads = np.array([points[0, :2], tip[:2]]), np.concatenate([forces, torque[None]])
     return Front(number, ends, nodes, loads, frame, float(travel), points, gauges * judged, nearest, -touch.inward)
+
+
+def _spare_the_spikes(mesh: Mesh, front: Front, live: np.ndarray, diameter: float) -> Front:
+    """Stock that no face bounds is left in spikes, which a force would bend. The sound cells behind them take it."""
+    cells = np.flatnonzero(live & ~mesh.live_nodes(~live)[mesh.cells].any(axis=1))
+    if not len(cells):
+        return front
+    apart = np.linalg.norm(mesh.centres[cells] - front.points.mean(axis=0), axis=1)
+    shares = mesh.volumes[cells].sum(axis=1) * (1 - (apart / (apart.min() + diameter)) ** 2).clip(min=0)
+    weights = np.bincount(mesh.cells[cells].ravel(), shares.repeat(mesh.element.nodes), len(mesh.nodes))
+    nodes, loads = equivalent_loads(front, mesh.nodes, weights)
+    return replace(front, nodes=nodes, loads=loads, gauges=np.zeros((len(front.gauges), len(nodes))))

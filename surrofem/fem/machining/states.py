@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from surrofem.core.errors import InputError
-from surrofem.fem.elastic.elasticity import facet_load, motions_at
-from surrofem.fem.machining.fronts import Front
+from surrofem.fem.elastic.elasticity import facet_load
+from surrofem.fem.machining.fronts import Front, equivalent_loads
 from surrofem.fem.machining.paths import follow
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.spec.cuts import Cut
@@ -233,16 +233,8 @@ def _spare_the_stub(mesh: Mesh, cut: Cut, step: int, front: Front, swept: np.nda
         at = (x - cut.front[0][0]) * inverse[0] + (y - cut.front[0][1]) * inverse[1]
         return [(at - low) * (high - at)]
 
-    weights = facet_load(mesh, facets[near], parabola)[:, 0]
-    nodes, middle = np.union1d(front.nodes, np.flatnonzero(weights)), mesh.nodes[front.nodes].mean(axis=0)
-    motions, spread = (
-        motions_at(mesh.nodes[nodes] - middle),
-        motions_at(mesh.nodes[nodes] - middle) * weights[nodes, None],
-    )
-    resultants = np.tensordot(front.loads, motions_at(mesh.nodes[front.nodes] - middle), ((1, 2), (1, 2)))
-    loads = (1 - share) * np.tensordot(
-        resultants @ np.linalg.inv(np.tensordot(spread, motions, ((1, 2), (1, 2)))), spread, 1
-    )
+    nodes, loads = equivalent_loads(front, mesh.nodes, facet_load(mesh, facets[near], parabola)[:, 0])
+    loads *= 1 - share
     loads[:, np.searchsorted(nodes, front.nodes)] += share * front.loads
     return replace(front, nodes=nodes, loads=loads, gauges=1.0 * (front.surface_nodes[:, None] == nodes))
 

@@ -81,6 +81,7 @@ class Surface:
         disc = _DISC * complex(*forward[:2]) * self._diameter / 2
         down = np.array([0, 0, -1.0])
         loaded = self._nearest(tip + np.column_stack([disc.real, disc.imag, 0 * disc.real]), down)
+        loaded = loaded.only(np.hypot(*(loaded.points - tip)[:, :2].T) <= (0.5 + _PLAY) * self._diameter)
         if not len(loaded.points):
             return None
         arms = loaded.points - loaded.points.mean(axis=0)
