@@ -128,6 +128,57 @@ def test_a_slanted_slot_through_tetrahedra_leaves_no_spikes():
     assert errors[1] == pytest.approx(errors[0], rel=0.15)
 
 
+def cleared(model):
+    return model.mesh.volumes[~model.machining.uncut].sum()
+
+
+@pytest.mark.parametrize("element", SOLID_ELEMENTS)
+def test_the_mesh_follows_a_slanted_wall(element):
+    model = model_of(walled(element, path=[[-6, 34.5], [66, 34.8]]))
+    assert cleared(model) == pytest.approx(0.65 * 60 * 12, rel=1e-3)
+
+
+def test_the_mesh_follows_a_curved_slot_in_a_plate():
+    angles = np.linspace(0, np.pi, 200)
+    path = np.column_stack([80 - 12 * np.cos(angles), 40 - 12 * np.sin(angles)])[:120]
+    study = plate(0)
+    study["cuts"][0] |= {"path": [[68, 46], *path.tolist()], "diameter": 6, "steps": 4, "wall": "right"}
+    assert cleared(model_of(study)) == pytest.approx(6 * 12 * angles[119] + np.pi * 9 / 2, rel=0.01)
+
+
+def test_a_path_may_nick_an_edge():
+    study = plate(0)
+    study["cuts"][0] |= {"path": [[80, 46], [83, 4.9]], "steps": 4, "wall": "right"}
+    with pytest.raises(InputError, match="frees a piece"):
+        model_of(study)
+
+
+@pytest.mark.parametrize(
+    ("mesh", "cause"),
+    [({"element": "hex20"}, "too large to follow"), ({"element": "tet10", "y": list(range(0, 41, 2))}, "in spikes")],
+)
+def test_given_lines_that_miss_the_wall_are_refused(mesh, cause):
+    lines = {"x": list(range(0, 61, 6)), "y": [0, 14, 28, 38, 40], "z": [0, 8, 20]}
+    slot = {"path": [[36, -6], [52, 46]], "wall": "left"}
+    cut = PASS | (slot if "y" in mesh else {"path": [[6, 34.5], [54, 34.6]]})
+    with pytest.raises(InputError, match=cause):
+        model_of(solid(cut=cut, part=WALL, mesh=lines | mesh, **LOW))
+
+
+def test_a_tool_beyond_the_end_of_a_ramp_touches_nothing():
+    cut = {"path": [[44, -5, 18], [44, 45, 8]], "diameter": 8, "steps": 5, "force": FORCE, "wall": "left"}
+    model = model_of(solid(cut=cut, mesh={"element": "hex20", "size": 8}))
+    assert [front.ends[1, 1] for front in fronts(model)] == pytest.approx([5, 15, 25, 35])
+    assert cleared(model) == pytest.approx(8 * 40 * 7.6, abs=8 * 40 * 1.5)  # half a stair
+
+
+def test_a_plunge_leaves_a_floor():
+    model = model_of(
+        solid(cut={"path": [[44, 20, 22], [44, 20, 13]], "diameter": 8, "steps": 3, "force": FORCE, "wall": "left"})
+    )
+    assert cleared(model) == pytest.approx(np.pi * 16 * 7, rel=0.01)
+
+
 def test_pads_keep_clear_of_the_tool_but_may_lie_under_it():
     assert simulator(walled()).solve({}).reason == ""
     assert "the path of the cutter in cut 1" in simulator(walled(clearance=7)).solve({}).reason
@@ -157,7 +208,10 @@ def test_a_table_of_points_in_inches(tmp_path):
         ({"path": [[6, 34, 8], [54, 34]]}, "must all be"),
         ({"path": None, "along": "hole 1"}, "draws no hole 1"),
         ({"path": None, "along": "pocket 1", "diameter": 11}, "does not fit"),
-        ({"path": [[6, 34.5], [54, 34.6]]}, "too large to follow"),
+        (
+            {"path": [[6, 33], [54, 33]], "depth": 1, "diameter": 9, "finishing": True},
+            "part below it ends at z = 8.*highest point, z = 20",
+        ),
         ({"diameter": None}, "diameter"),
         ({"feed": [1, 0]}, "either front and feed"),
     ],

@@ -105,6 +105,55 @@ def test_the_mesh_follows_a_straight_cut(save, load):
     assert solution.responses["surface_error_um"] > 0
 
 
+BLOCK = DRAWN.rpartition("\n")[0]
+CIRCLE = [[50 + 10 * np.cos(at), 20 + 10 * np.sin(at), 10] for at in np.linspace(0, 2 * np.pi, 181)]
+PASSES = [
+    [x, y, z] for z in (15, 10) for x, y in [(40, 12), (40, 28), (46, 28), (46, 12), (52, 12), (52, 28), (40, 28)]
+]
+
+
+def roughing(path, diameter):
+    points = np.round(path, 3).tolist()
+    return f'{{ path = {points}, diameter = {diameter}, wall = "right", steps = 6, force = [100, 200, -100] }}'
+
+
+@pytest.mark.parametrize(
+    ("path", "diameter", "volume"),
+    [
+        ([[50, -7, 10], [50, 47, 10]], 12, 12 * 40 * 10),
+        ([[40, -10, 10], [62, 50, 10]], 12, 12 * 40 * 10 * np.hypot(22, 60) / 60),
+        ([[60, 20, 25], *CIRCLE], 8, 2 * np.pi * 10 * 8 * 10),
+        ([[40, -7, 15], [40, 47, 15], [48, 47, 15], [48, 47, 10], [48, -7, 10]], 10, 40 * (10 * 10 + 8 * 5)),
+    ],
+    ids=["slot", "slanted", "round an island", "two floors"],
+)
+def test_the_mesh_follows_a_roughing_path(save, load, path, diameter, volume):
+    save(lambda occ: occ.addBox(0, 0, 0, 100, 40, 20))
+    ours, drawn = (load(part, roughing(path, diameter), 7).solve({}) for part in (RIB, BLOCK))
+    for model in (ours.layout.model, drawn.layout.model):
+        assert model.mesh.volumes[~model.machining.uncut].sum() == pytest.approx(volume, rel=0.003)
+    for name in ("surface_error_um", "max_deformation_um"):
+        assert ours.responses[name] == pytest.approx(drawn.responses[name], rel=0.1)
+
+
+@pytest.mark.parametrize("size", [8, 6])
+def test_stock_that_a_later_pass_clears_is_not_bent_in_spikes(save, load, size):
+    save(lambda occ: occ.addBox(0, 0, 0, 100, 40, 20))
+    cut = roughing([[40, 12, 22], *PASSES], 8).replace("steps = 6", "steps = 16")
+    ours, drawn = (load(part, cut, size).solve({}) for part in (RIB, BLOCK))
+    assert ours.responses["max_deformation_um"] < 1.1 * drawn.responses["max_deformation_um"]
+    for front in (state.front for state in ours.layout.model.states[1:]):
+        assert front.loads[:3].sum(axis=1) == pytest.approx(front.frame, abs=1e-9)
+
+
+def test_a_path_that_clears_the_stock_to_the_parts_faces_adds_no_cells(save, load):
+    save(lambda occ: occ.cut([(3, occ.addBox(0, 0, 0, 100, 40, 20))], [(3, occ.addCylinder(50, 20, 10, 0, 0, 20, 14))]))
+    part = f"{RIB}\nstock = [[0, 0, 0], [100, 40, 20]]"
+    inner = [[(x + 50) / 2, (y + 20) / 2, z] for x, y, z in CIRCLE]
+    cut, plain = (load(part, cuts).layout({}).model for cuts in (roughing([[50, 20, 10], *inner, *CIRCLE], 8), ""))
+    assert len(cut.mesh.cells) == len(plain.mesh.cells)
+
+
 def test_small_fillets_and_slivers_give_few_cells_and_none_folded(save, load):
     def draw(occ):
         pocket = occ.addBox(20, 3, 4, 60, 34, 30)

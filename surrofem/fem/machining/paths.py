@@ -14,6 +14,7 @@ from surrofem.fem.machining.fronts import Front, equivalent_loads
 from surrofem.fem.machining.touch import Surface, Touch
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.segments import place
+from surrofem.fem.mesh.swept import levels_of
 from surrofem.fem.spec.paths import ToolPath
 
 _SLENDER = 0.1  # of the part's extent: a wall or floor thinner than this gives way by bending
@@ -31,7 +32,8 @@ def follow(mesh: Mesh, path: ToolPath, number: int, live: np.ndarray) -> Iterato
     lefts = np.zeros_like(forwards)
     lefts[:, :2] = forwards[:, 1::-1] * [-1, 1]
     gone_at = _removal(mesh, path, live, stations, tips, key)
-    finished = Surface(mesh, gone_at > path.steps, path.diameter)
+    heights = (mesh.nodes[:, 2].min(), mesh.nodes[:, 2].max()) if mesh.dimension == 3 else ()
+    finished = Surface(mesh, gone_at > path.steps, path.diameter, levels_of(path, *heights))
     walls = {
         side: [finished.wall(*one) for one in zip(tips, forwards, side * lefts, strict=True)]
         for side in ([path.wall] if path.wall else [-1, 1])

@@ -1,11 +1,13 @@
 """Where a tool touches the surface of some cells, which need not follow its path."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from surrofem.fem.mesh.mesh import Mesh
+from surrofem.fem.mesh.swept import Level, within
 
 GAUGES = 5  # up a wall, or on a floor
 _WIDTH = 0.25  # of the diameter: that of the strip of wall that takes the force
@@ -39,9 +41,12 @@ class Touch(NamedTuple):
 
 
 class Surface:
-    """The boundary of the `live` cells. Where cells have gone, it may miss the tool by about half of one."""
+    """The boundary of the `live` cells. Where cells have gone, it may miss the tool by about half of one.
 
-    def __init__(self, mesh: Mesh, live: np.ndarray, diameter: float) -> None:
+    That holds unless a facet lies on a wall or floor of the `levels` that the tool clears.
+    """
+
+    def __init__(self, mesh: Mesh, live: np.ndarray, diameter: float, levels: Sequence[Level] = ()) -> None:
         self._element, self._diameter = mesh.element.facet, diameter
         alive = live[mesh.facet_cells] & (mesh.facet_cells >= 0)
         exposed = np.flatnonzero(alive.sum(axis=1) == 1)
@@ -55,7 +60,9 @@ class Surface:
         self._outward = normals / np.linalg.norm(normals, axis=1, keepdims=True) * np.where(alive[exposed, :1], 1, -1)
         # The centre of a cell that has gone was within the tool, which bounds how far its facets are from it.
         gone = np.where(alive[exposed, 0], cells[:, 1], cells[:, 0])
-        arms = (mesh.centres[gone, None] - self._points) * (gone >= 0)[:, None, None]
+        rough = gone >= 0
+        rough[rough] = np.abs(within(levels, self._points[rough])).max(axis=1) > _PLAY * diameter / 2
+        arms = (mesh.centres[gone, None] - self._points) * rough[:, None, None]
         self._rough = np.linalg.norm(arms, axis=2).max(axis=1) * (1 + mesh.element.simplex)
         self._behind = (arms @ self._outward[:, :, None]).max(axis=(1, 2))
 

@@ -55,7 +55,7 @@ def build_mesh(geometry: Geometry) -> Mesh:
         walls = [side for pocket in pockets for side in pocket.loops[0]]
         plan = _plan(geometry, shape, walls, "tri6" if kind.simplex else "quad8", size)
         needed, cut_floors = np.array([0, top, *floors]), [np.array([top - cut.depth]) for cut in geometry.cuts]
-        cut_floors += [np.array([z]) for cut in geometry.cuts if isinstance(cut, ToolPath) for z in cut.floors()]
+        cut_floors += [np.array([z]) for cut in geometry.cuts if isinstance(cut, ToolPath) for z in cut.floors(top)]
         coarse, split = divisions(geometry.heights or size, needed, cut_floors, "z", plan.tolerance)
         tops = np.full(len(plan.cells), top)
         for number, (pocket, floor) in enumerate(zip(pockets, floors, strict=True), 1):
@@ -90,7 +90,9 @@ def _plan(geometry: Geometry, shape: Shape, walls: list[Side], element: str, siz
     slanted = False
     for path in () if geometry.lines else paths:
         left = _new_walls(path, geometry.thickness or 1.0, shape, lines)
-        slanted |= not path.sides and not all(_suits_a_grid(side, path) for side in left)
+        slanted |= (
+            bool(left) and not path.sides and not (path.flanks() and all(_suits_a_grid(one, path) for one in left))
+        )
         lines += left
     if square and (geometry.lines is not None or (all(map(is_rectilinear, ends)) and not slanted)):
         for number, (loop, _) in enumerate(geometry.pockets if geometry.lines else (), 1):

@@ -114,6 +114,7 @@ def _generate(shape: Shape, lines: Sequence[Side], size: float, spots: list[Spot
     with gmsh_model(options, "a part with round holes, arcs, or slanted edges or cuts") as model:
         _draw(model.occ, shape, lines, frame)
         _grade(model, spots, size, frame)
+        _open_lenses(model, coarser * frame.length(size))
         model.mesh.generate(2)
         model.mesh.setOrder(2)
         tags, coordinates, _ = model.mesh.getNodes()
@@ -216,6 +217,16 @@ def _grade(model: Any, spots: list[Spot], size: float, frame: _Frame) -> None:
     least = field.add("Min")
     field.setNumbers(least, "FieldsList", ramps)
     field.setAsBackgroundMesh(least)
+
+
+def _open_lenses(model: Any, size: float) -> None:
+    """Where a cut nicks an edge, two short curves join the same points. As one side each, they would coincide."""
+    joining = defaultdict(list)
+    for curve in model.getEntities(1):
+        joining[frozenset(model.getAdjacencies(*curve)[1])].append((model.occ.getMass(*curve), curve[1]))
+    for curves in joining.values():
+        if len(curves) > 1 and max(curves)[0] < 1.5 * size:
+            model.mesh.setTransfiniteCurve(max(curves)[1], 4)
 
 
 def _onto_arcs(cells: Cells, shape: Shape) -> Cells:

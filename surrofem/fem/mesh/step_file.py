@@ -23,7 +23,7 @@ from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.mesh.outline import CLOSENESS, EXTENTS, Side
 from surrofem.fem.mesh.segments import cross, encloses, place
 from surrofem.fem.mesh.solid_cells import SolidCells
-from surrofem.fem.mesh.swept import PLAY, Level, levels_of
+from surrofem.fem.mesh.swept import PLAY, Level, levels_of, within
 from surrofem.fem.spec.geometry import Geometry
 from surrofem.fem.spec.paths import ToolPath
 
@@ -187,9 +187,8 @@ def _straddle(cells: SolidCells, levels: list[Level]) -> bool:
     """Whether any cell lies partly inside what a tool clears, and partly outside."""
     if not levels:
         return False
-    points = np.hstack([cells.points, cells.points.mean(axis=1, keepdims=True)])
-    within = np.max([level.within(points.reshape(-1, 3)) for level in levels], axis=0).reshape(points.shape[:2])
-    return bool((np.minimum(within.max(axis=1), -within.min(axis=1)) > 2 * PLAY * levels[0].radius).any())
+    depths = within(levels, np.hstack([cells.points, cells.points.mean(axis=1, keepdims=True)]))
+    return bool((np.minimum(depths.max(axis=1), -depths.min(axis=1)) > 2 * PLAY * levels[0].radius).any())
 
 
 def _sound_cells(

@@ -1,6 +1,6 @@
 """The walls and floors that a tool's path leaves, for a mesh to follow. Places in plan are complex numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -25,10 +25,6 @@ class Level(NamedTuple):
     radius: float
     loops: list[list[Side]]  # each with the cleared side on its left, so clockwise round an island
 
-    def within(self, points: np.ndarray) -> np.ndarray:
-        """How far inside it the points, (points, 3), are; negative outside."""
-        return np.minimum(self.radius - _apart(points[:, :2] @ [1, 1j], self.moves), points[:, 2] - self.floor)
-
 
 class _Piece(NamedTuple):
     start: complex
@@ -48,8 +44,8 @@ class _Piece(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def levels_of(path: ToolPath, bottom: float, top: float) -> list[Level]:
-    """In a part between those heights, from the lowest up. There are none if the path is too intricate to follow.
+def levels_of(path: ToolPath, bottom: float = 0.0, top: float = 1.0) -> list[Level]:
+    """In a solid between those heights, from the lowest up. There are none if the path is too intricate to follow.
 
     A ramp counts to the floor at or below its lower end, and a pass that a lower one repeats leaves no floor.
     """
@@ -77,6 +73,15 @@ def levels_of(path: ToolPath, bottom: float, top: float) -> list[Level]:
             loops = [_tidied(loop, radius) for loop in _loops(list(_rim(moves, radius)))]
             levels.append(Level(floor, moves, radius, [[as_side(*one) for one in loop] for loop in loops if loop[2:]]))
     return levels
+
+
+def within(levels: Sequence[Level], points: np.ndarray) -> np.ndarray:
+    """How far the points, (..., axes), are inside what the tool clears; negative outside."""
+    plan, found = points[..., :2].reshape(-1, 2) @ [1, 1j], np.full(points.shape[:-1], -np.inf)
+    for level in levels:
+        above = points[..., 2] - level.floor if points.shape[-1] == 3 else np.inf
+        found = np.maximum(found, np.minimum(level.radius - _apart(plan, level.moves).reshape(found.shape), above))
+    return found
 
 
 def _apart(points: np.ndarray, moves: np.ndarray) -> np.ndarray:

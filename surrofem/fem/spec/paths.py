@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 _PIECE = np.radians(1)  # of an arc
+_STAIRS = 4  # that stand for a ramp in a mesh of layers
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,16 @@ class ToolPath:
         """A path has no straight fronts for a mesh to follow."""
         return []
 
-    def floors(self) -> set[float]:
-        """The z of each floor that the path leaves, for a mesh to follow."""
-        moves = pairwise([] if self.finishing else self.points)
-        return {start[2] for start, end in moves if start[2:] and start[2] == end[2]}
+    def floors(self, top: float) -> set[float]:
+        """The z of each floor that the path leaves, for a mesh to follow. A ramp below them all leaves stairs."""
+        moves = [(start, end) for start, end in pairwise([] if self.finishing else self.points) if start[2:]]
+        level = {start[2] for start, end in moves if start[2] == end[2]}
+        above = min([top, *level])
+        lower = [(start, end) for start, end in moves if min(start[2], end[2]) < above]
+        if not lower:
+            return level
+        stairs = _STAIRS if any(start[:2] != end[:2] for start, end in lower) else 1
+        return level | set(np.linspace(min(point[2] for point in self.points), above, stairs, endpoint=False).tolist())
 
     def flanks(self) -> list[np.ndarray]:
         """The walls that the path leaves along x or y, each (2, 2), for a grid to follow."""
