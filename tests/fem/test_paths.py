@@ -6,6 +6,8 @@ import pytest
 from surrofem.core.errors import InputError
 from surrofem.core.factors import Space
 from surrofem.fem.defaults import settled_simulator
+from surrofem.fem.mesh.build import build_mesh
+from surrofem.fem.spec.geometry import geometry_at
 from surrofem.fem.spec.paths import offset_path
 from tests.fem.solids import SOLID_ELEMENTS, solid, solved
 from tests.fem.studies import block, simulator
@@ -147,10 +149,9 @@ def test_the_mesh_follows_a_curved_slot_in_a_plate():
 
 
 def test_a_path_may_nick_an_edge():
-    study = plate(0)
-    study["cuts"][0] |= {"path": [[80, 46], [83, 4.9]], "steps": 4, "wall": "right"}
-    with pytest.raises(InputError, match="frees a piece"):
-        model_of(study)
+    study = solid(cut=PASS | {"path": [[35, 30], [50, 3.8]]}, mesh={"element": "hex20", "size": 8})
+    mesh = build_mesh(geometry_at(simulator(study).spec, {}))
+    assert mesh.volumes.sum() == pytest.approx(60 * 40 * 20)
 
 
 @pytest.mark.parametrize(

@@ -154,6 +154,19 @@ def test_a_path_that_clears_the_stock_to_the_parts_faces_adds_no_cells(save, loa
     assert len(cut.mesh.cells) == len(plain.mesh.cells)
 
 
+def test_an_allowance_on_a_round_wall_is_meshed(save, load):
+    """The first attempt has faces that cross, which must not spoil the next."""
+    save(
+        lambda occ: occ.cut(
+            [(3, occ.addBox(0, 0, 0, 100, 40, 20))], [(3, occ.addCylinder(50, 20, 9.8, 0, 0, 20, 14.2))]
+        )
+    )
+    inner = [[(x + 50) / 2, (y + 20) / 2, z] for x, y, z in CIRCLE]
+    cut = roughing([[50, 20, 10], *inner, *CIRCLE], 8)
+    model = load(f"{RIB}\nstock = [[0, 0, 0], [100, 40, 20]]", cut).layout({}).model
+    assert model.mesh.volumes[~model.machining.uncut].sum() == pytest.approx(np.pi * 14**2 * 10, rel=0.005)
+
+
 def test_small_fillets_and_slivers_give_few_cells_and_none_folded(save, load):
     def draw(occ):
         pocket = occ.addBox(20, 3, 4, 60, 34, 30)

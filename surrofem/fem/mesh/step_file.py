@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 import surrofem
-from surrofem.core.errors import InputError
+from surrofem.core.errors import InputError, require
 from surrofem.core.files import readable
 from surrofem.fem.cache import cached_file, digest
 from surrofem.fem.mesh.cells import least_unknowns, most_unknowns, too_large
@@ -30,11 +31,13 @@ from surrofem.fem.spec.paths import ToolPath
 MAX_BYTES = 50_000_000
 MAX_FACES = 5_000
 _TET = ELEMENTS["tet10"]
+_PURPOSE = "a part from a STEP file"
 _LISTED = 6  # bodies in a message
 _VOLUME_ERROR = 0.01  # the most by which a mesh may miss the body's volume
 _DEAR = 3_000  # cells and faces, from which a mesh is kept for the next command
 # Sides to a full circle, the least size as a share of the usual one, and gmsh's algorithm for surfaces.
 _ATTEMPTS = ((8, 1 / 3, 6), (12, 1 / 6, 1), (18, 1 / 20, 6))
+_THIN_STOCK = ((30, 1 / 3, 6), (48, 1 / 6, 6))  # for an allowance that a path leaves on a curved wall
 _OPTIONS: dict[str, float | str] = {
     "General.Terminal": 0,
     "General.NumThreads": 1,
@@ -119,28 +122,22 @@ def step_mesh(geometry: Geometry) -> Mesh:
     cells = max(4.5 * volume / tiny**3, 2 * area / tiny**2)
     if (unknowns := least_unknowns(_TET, cells * geometry.refine**3)) > most_unknowns():
         raise too_large(unknowns, float(f"{size_for(most_unknowns() / 10) * geometry.refine:.2g}"))
-    slabs, tolerance = list(_slabs(geometry, box[:, 2])), CLOSENESS * extent
+    slabs = list(_slabs(geometry, box[:, 2]))
     paths = [replace(cut, steps=1) for cut in geometry.cuts if isinstance(cut, ToolPath) and not cut.finishing]
 
     def write(file: BinaryIO) -> None:
-        found = _sound_cells(geometry, slabs, [], size, tolerance)
-        # A path that clears the stock up to the part's own faces would only add slivers along them.
-        sweeps = [levels for path in paths if _straddle(found, levels := levels_of(path, *box[:, 2]))]
-        with suppress(InputError):  # then the cells go whole, and the cut is refused if they miss it
-            found = _sound_cells(geometry, slabs, sweeps, size, tolerance) if sweeps else found
-        np.savez(file, *found)
+        np.savez(file, *_sound_cells(geometry, slabs, paths, size))
 
     key = digest(surrofem.__version__, part.digest, geometry.stock, size, *slabs, *paths)
     with cached_file(f"mesh-{key}", 400 * cells, write, cells + 30 * part.faces > _DEAR) as file, np.load(file) as kept:
         found = SolidCells(*kept.values())
-    return found.split(geometry.refine).mesh("tet10", tolerance)
+    return found.split(geometry.refine).mesh("tet10", CLOSENESS * extent)
 
 
 @contextmanager
 def _imported(content: bytes, options: dict[str, float]) -> Iterator[tuple[Any, list[tuple[int, int]]]]:
     """A gmsh model with the file's shapes, in mm, and its bodies."""
-    purpose = "a part from a STEP file"
-    with gmsh_model(_OPTIONS | options, purpose) as model, _off_stdout(), tempfile.TemporaryDirectory() as folder:
+    with gmsh_model(_OPTIONS | options, _PURPOSE) as model, _off_stdout(), tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "part.step").write_bytes(content)
         try:
             model.occ.importShapes(str(path))
@@ -183,33 +180,56 @@ def _slabs(geometry: Geometry, heights: np.ndarray) -> Iterator[np.ndarray]:
                 yield np.column_stack([[*before, *after[::-1]], np.full(4, floor)])
 
 
-def _straddle(cells: SolidCells, levels: list[Level]) -> bool:
-    """Whether any cell lies partly inside what a tool clears, and partly outside."""
+def _straddle(cells: SolidCells, levels: list[Level], play: float) -> bool:
+    """Whether any cell lies partly inside what a tool clears, and partly outside, by `play` of its diameter."""
     if not levels:
         return False
     depths = within(levels, np.hstack([cells.points, cells.points.mean(axis=1, keepdims=True)]))
-    return bool((np.minimum(depths.max(axis=1), -depths.min(axis=1)) > 2 * PLAY * levels[0].radius).any())
+    return bool((np.minimum(depths.max(axis=1), -depths.min(axis=1)) > 2 * play * levels[0].radius).any())
 
 
-def _sound_cells(
-    geometry: Geometry, slabs: list[np.ndarray], sweeps: list[list[Level]], size: float, tolerance: float
-) -> SolidCells:
+def _sound_cells(geometry: Geometry, slabs: list[np.ndarray], paths: list[ToolPath], size: float) -> SolidCells:
     """Cells stay large at small features unless that fails, so that a fillet does not cost thousands of them."""
-    for sides, least, algorithm in _ATTEMPTS:
-        options = {
-            "Geometry.ToleranceBoolean": tolerance,
-            "Mesh.Algorithm": algorithm,
-            "Mesh.MeshSizeMax": size,
-            "Mesh.MeshSizeMin": size * least,
-            "Mesh.MeshSizeFromCurvature": sides,
-        }
-        with _imported(geometry.cad.content, options) as (model, bodies):
-            volume = _draw(model.occ, bodies, geometry, slabs, sweeps)
-            if isinstance(found := _generate(model, volume), SolidCells):
-                return found
-    raise InputError(
-        f"simulator.part.file: it cannot be meshed: {found}. Mend that in CAD, or try a smaller mesh.size."
-    )
+    box = np.array(geometry.stock or geometry.cad.box)
+    attempt = partial(_attempt, geometry, slabs, size, CLOSENESS * float(np.ptp(box, axis=0).max()))
+    for settings in _ATTEMPTS:
+        if isinstance(plain := attempt([], *settings), SolidCells):
+            break
+    else:
+        raise InputError(
+            f"simulator.part.file: it cannot be meshed: {plain}. Mend that in CAD, or try a smaller mesh.size."
+        )
+    # A path that clears the stock up to the part's own faces would only add slivers along them.
+    sweeps = [levels for path in paths if _straddle(plain, levels := levels_of(path, *box[:, 2]), PLAY)]
+    sound = []
+    for settings in _ATTEMPTS + _THIN_STOCK if sweeps else ():
+        with suppress(InputError):  # of OpenCASCADE, or of too many cells
+            if isinstance(found := attempt(sweeps, *settings), SolidCells):
+                if not any(_straddle(found, levels, 3 * PLAY) for levels in sweeps):
+                    return found
+                sound.append(found)
+    return [*sound, plain][0]  # the cut is refused later if these miss its walls
+
+
+def _attempt(
+    geometry: Geometry,
+    slabs: list[np.ndarray],
+    size: float,
+    tolerance: float,
+    sweeps: list[list[Level]],
+    sides: int,
+    least: float,
+    algorithm: int,
+) -> SolidCells | str:
+    options = {
+        "Geometry.ToleranceBoolean": tolerance,
+        "Mesh.Algorithm": algorithm,
+        "Mesh.MeshSizeMax": size,
+        "Mesh.MeshSizeMin": size * least,
+        "Mesh.MeshSizeFromCurvature": sides,
+    }
+    with _imported(geometry.cad.content, options) as (model, bodies):
+        return _generate(model, _draw(model.occ, bodies, geometry, slabs, sweeps))
 
 
 def _draw(
@@ -270,7 +290,11 @@ def _generate(model: Any, volume: float) -> SolidCells | str:
         model.mesh.generate(2)
         if (unknowns := least_unknowns(_TET, len(model.mesh.getElementsByType(2)[0]))) > most_unknowns():
             raise too_large(unknowns)
+        # If gmsh raises while it fills a volume, it keeps the error, and fails on every later part in this process.
+        require("gmsh", "gmsh", _PURPOSE).option.setNumber("General.AbortOnError", 1)
         model.mesh.generate(3)
+        if not all(len(model.mesh.getElementTypes(*solid)) for solid in model.getEntities(3)):
+            return f"its faces cross or do not close, and {_suspect(model)}"
         model.mesh.setOrder(2)
     except Exception as error:
         if type(error) is not Exception:  # gmsh raises the bare class

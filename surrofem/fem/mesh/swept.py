@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 
 from surrofem.fem.mesh.outline import Side
 from surrofem.fem.spec.paths import ToolPath, gaps, simplified
 
 PLAY = 0.005  # of the diameter: a face this near to a wall or floor follows it
-MAX_MOVES = 1_000  # at one floor, once those in line are joined
 MAX_FLOORS = 20
 _SHORT = 0.2  # of the radius: a shorter side would cost tiny cells
 
@@ -45,7 +45,7 @@ class _Piece(NamedTuple):
 
 @lru_cache(maxsize=16)
 def levels_of(path: ToolPath, bottom: float = 0.0, top: float = 1.0) -> list[Level]:
-    """In a solid between those heights, from the lowest up. There are none if the path is too intricate to follow.
+    """In a solid between those heights, from the lowest up. There are none if it has too many floors to follow.
 
     A ramp counts to the floor at or below its lower end, and a pass that a lower one repeats leaves no floor.
     """
@@ -67,7 +67,7 @@ def levels_of(path: ToolPath, bottom: float = 0.0, top: float = 1.0) -> list[Lev
             lower = np.concatenate([level.moves for level in levels])
             spots = moves @ np.linspace([1, 0], [0, 1], 33).T
             moves = moves[_apart(spots.ravel(), lower).reshape(spots.shape).max(axis=1) > PLAY * path.diameter]
-        if len(moves) > MAX_MOVES or (len(moves) and len(levels) == MAX_FLOORS):
+        if len(moves) and len(levels) == MAX_FLOORS:
             return []
         if len(moves):
             loops = [_tidied(loop, radius) for loop in _loops(list(_rim(moves, radius)))]
@@ -86,9 +86,9 @@ def within(levels: Sequence[Level], points: np.ndarray) -> np.ndarray:
 
 def _apart(points: np.ndarray, moves: np.ndarray) -> np.ndarray:
     """From each point to the nearest move."""
-    nearest = np.full(len(points), np.inf)
-    for first in range(0, len(moves), 32):
-        nearest = np.minimum(nearest, gaps(points[:, None], *moves[first : first + 32].T).min(axis=1))
+    nearest, block = np.full(len(points), np.inf), 1 + 100_000 // max(len(points), 1)
+    for first in range(0, len(moves), block):
+        nearest = np.minimum(nearest, gaps(points[:, None], *moves[first : first + block].T).min(axis=1))
     return nearest
 
 
@@ -96,20 +96,28 @@ def _rim(moves: np.ndarray, radius: float) -> Iterator[_Piece]:
     """Of the rim of each move's sweep, what no other move clears and no earlier one has left."""
     corners = np.stack([moves.real, moves.imag], axis=2)
     low, high = corners.min(axis=1), corners.max(axis=1) + 2.001 * radius
+    axis = KDTree(corners.reshape(-1, 2))
     for number, (start, end) in enumerate(moves.tolist()):
         near = np.flatnonzero(((low <= high[number]) & (high >= low[number])).all(axis=1))
         ahead = radius * np.exp(1j * np.angle(end - start))
         rim = [*(end + ahead * np.array([-1j, 1, 1j])), *(start + ahead * np.array([1j, -1, -1j]))]
         for ends, turn in zip(pairwise([*rim, rim[0]]), [np.pi / 2, np.pi / 2, 0.0] * 2, strict=True):
             if abs(ends[1] - ends[0]) > 1e-6 * radius:
-                yield from _left(_Piece(*ends, turn), moves[near[near < number]], moves[near[near > number]], radius)
+                yield from _left(
+                    _Piece(*ends, turn), moves[near[near < number]], moves[near[near > number]], axis, radius
+                )
 
 
-def _left(piece: _Piece, earlier: np.ndarray, later: np.ndarray, radius: float) -> Iterator[_Piece]:
+def _left(piece: _Piece, earlier: np.ndarray, later: np.ndarray, axis: KDTree, radius: float) -> Iterator[_Piece]:
+    """`axis` holds the ends of all moves, which rule out most places quickly."""
+
     def stands(shares: np.ndarray) -> np.ndarray:
         places, outward = piece.at(shares), -1e-9j * radius * piece.heading(shares)
-        once = _apart(places - outward, earlier) > radius
-        return once & (_apart(places + outward, np.concatenate([earlier, later])) > radius)
+        free = np.isinf(axis.query(np.c_[places.real, places.imag], distance_upper_bound=radius * (1 - 1e-8))[0])
+        if free.any():
+            inner, outer = (places - outward)[free], (places + outward)[free]
+            free[free] = np.minimum(_apart(inner, earlier), _apart(outer, np.concatenate([earlier, later]))) > radius
+        return free
 
     shares = np.linspace(0, 1, int(min(40 * abs(piece.chord) / radius, 2000)) + 3)
     standing = stands(shares)
