@@ -124,7 +124,7 @@ BAD_DECKS = {
     "hexahedron and tetra elements": ONE + "*ELEMENT, TYPE=C3D4\n2, 1, 2, 3, 5\n",
     "hexahedron and wedge elements": ONE + "*ELEMENT, TYPE=C3D6\n2, 1, 2, 3, 5, 6, 7\n",
     "is a plane mesh, but the pads": NODES + QUADS,
-    "needs faces that make up every step's front exactly, from the top down to z = 10": ONE,
+    "needs faces that make up every step's front exactly, from the part's highest point": ONE,
 }
 
 

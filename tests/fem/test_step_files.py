@@ -167,6 +167,12 @@ def test_an_allowance_on_a_round_wall_is_meshed(save, load):
     assert model.mesh.volumes[~model.machining.uncut].sum() == pytest.approx(np.pi * 14**2 * 10, rel=0.005)
 
 
+def test_a_front_beside_a_boss_is_sent_to_a_path(save, load):
+    save(lambda occ: occ.fuse([(3, occ.addBox(0, 0, 0, 100, 40, 20))], [(3, occ.addBox(20, 5, 20, 9, 9, 8))]))
+    with pytest.raises(InputError, match=r"highest point, z = 28, down to z = 14\..*as a path"):
+        load(cuts="{ front = [[50, 0], [60, 0]], feed = [0, 40], depth = 14, steps = 1, force = [0, 9, 0] }").solve({})
+
+
 def test_small_fillets_and_slivers_give_few_cells_and_none_folded(save, load):
     def draw(occ):
         pocket = occ.addBox(20, 3, 4, 60, 34, 30)

@@ -172,7 +172,8 @@ def _front(mesh: Mesh, cut: Cut, number: int, step: int, live: np.ndarray) -> Fr
     if not len(facets) and mesh.dimension == 3:
         raise InputError(
             f"{place} misses the cells' faces, or leaves the material; a solid's mesh needs faces that make up every "
-            f"step's front exactly, from the top down to z = {floor_of(mesh, cut):g}."
+            f"step's front exactly, from the part's highest point, z = {mesh.nodes[:, 2].max():g}, down to "
+            f"z = {floor_of(mesh, cut):g}. Where the part is lower, give the cut as a path."
         )
     if not len(facets):
         raise InputError(
