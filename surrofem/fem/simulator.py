@@ -63,6 +63,7 @@ class FixtureSimulator:
         self.grouping = sorted(geometry_factors(spec))
         self.margins, self.probabilities = spec.margins, spec.chances
         self._solvers: dict[Geometry, Solver] = {}
+        self._finer: FixtureSimulator | None = None
         self._lock = threading.Lock()
         self.workers = 1  # as last prepared for
         for rule in loading_rules(spec):
@@ -84,17 +85,18 @@ class FixtureSimulator:
 
     def finer(self, values: Mapping[str, Any]) -> "FixtureSimulator | None":
         """The same fixture with twice the steps; None if no cut can take more in the layout `values`."""
-        if (spec := with_twice_the_steps(self.spec)) is None:
-            return None
-        if spec.influence == "table":  # it may well solve just one layout
-            spec = spec.model_copy(update={"influence": "auto"})
-        finer = FixtureSimulator(spec, space=self._space)
-        finer.workers = self.workers
+        if self._finer is None:
+            if (spec := with_twice_the_steps(self.spec)) is None:
+                return None
+            if spec.influence == "table":  # it may well solve just one layout
+                spec = spec.model_copy(update={"influence": "auto"})
+            self._finer = FixtureSimulator(spec, space=self._space)
+        self._finer.workers = self.workers
         try:
-            finer.solver(values)
+            self._finer.solver(values)
         except InputError:
             return None
-        return finer
+        return self._finer
 
     def variant(self, scatter: ScatterSpec | None, peak: bool) -> "FixtureSimulator":
         """The same fixture with other scatter. It shares the meshes and tables."""
@@ -218,7 +220,10 @@ class FixtureSimulator:
         """The answers for a valid layout. The estimates of the error take a few further factorisations."""
         from surrofem.fem.answers.assessing import assess
 
-        return assess(self.solver(solution.layout.values), solution, estimate_error, self.workers, space or {})
+        values, twice = solution.layout.values, None
+        if estimate_error and self._finer is not None and (finer := self.finer(values)):  # the release has solved it
+            twice = finer.solver(values), finer.layout(values).loading
+        return assess(self.solver(values), solution, estimate_error, self.workers, space or {}, twice)
 
     def _solve(self, solver: Solver, loading: Loading, fields: bool) -> Solved:
         solved = solver.solve(loading, fields, self.workers, self._peak)

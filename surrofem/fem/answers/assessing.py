@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,20 +19,27 @@ from surrofem.fem.elastic.elasticity import facet_load
 from surrofem.fem.machining.residual import stress_at
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solver import Solver
+from surrofem.fem.spec.loading import Loading
 
 _STRESSES_AT_ONCE = 2**21  # nodes times states
-_ESTIMATES = (mesh_and_cell_error, step_error)
 
 
 def assess(
-    solver: Solver, solution: Solution, estimate_error: bool, workers: int, space: Mapping[str, Factor]
+    solver: Solver,
+    solution: Solution,
+    estimate_error: bool,
+    workers: int,
+    space: Mapping[str, Factor],
+    twice: tuple[Solver, Loading] | None,
 ) -> Assessment:
+    """`twice` is the same layout with twice the steps, if that is at hand."""
     if solution.reason:
         raise InputError(f"the layout is invalid, so there is nothing to assess: {solution.reason}.")
     layout = solution.layout
+    estimates = partial(mesh_and_cell_error, solution), partial(step_error, solution, twice)
     with ThreadPoolExecutor(2) as pool:  # only a solid's estimates run mostly outside Python's lock
         each = pool.map if workers > 1 and layout.spec.dimension == 3 else map
-        from_mesh, from_steps = each(lambda error: error(solution) if estimate_error else None, _ESTIMATES)
+        from_mesh, from_steps = each(lambda error: error() if estimate_error else None, estimates)
     return Assessment(
         profile=_profile(solution),
         tolerance_um=layout.spec.tolerance_um,

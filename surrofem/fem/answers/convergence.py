@@ -16,10 +16,10 @@ from surrofem.fem.machining.states import Machining, plan_machining
 from surrofem.fem.mesh.mesh import Mesh
 from surrofem.fem.model import Model
 from surrofem.fem.solution import Layout, Solution
-from surrofem.fem.solver import new_solver
+from surrofem.fem.solver import Solver, new_solver
 from surrofem.fem.spec.fixture import MAX_CONTACTS
 from surrofem.fem.spec.geometry import Geometry, geometry_at
-from surrofem.fem.spec.loading import loading_at
+from surrofem.fem.spec.loading import Loading, loading_at
 from surrofem.fem.spec.paths import ToolPath
 
 MOST_NODES = 100_000  # in a mesh that is made for an estimate
@@ -108,8 +108,11 @@ def cell_size(mesh: Mesh) -> float:
     return float(np.quantile(edges, 0.4 if mesh.element.simplex else 0.9))
 
 
-def step_error(solution: Solution) -> Estimate:
-    """Both numbers of steps are solved on one mesh, so that the mesh's own error drops out."""
+def step_error(solution: Solution, twice: tuple[Solver, Loading] | None = None) -> Estimate:
+    """Both numbers of steps are solved on one mesh, so that the mesh's own error drops out.
+
+    `twice`, a solver and the loading for twice the steps, is used if it has the same mesh.
+    """
     layout, model = solution.layout, solution.layout.model
     if not (cuts := model.geometry.cuts):
         return Estimate(STEPS, {}, None, "there is no cut")
@@ -117,7 +120,11 @@ def step_error(solution: Solution) -> Estimate:
         return Estimate(STEPS, {}, None, "a table of forces has no loads between its steps")
     if len(model.mesh.nodes) > MOST_NODES:
         return Estimate(STEPS, {}, None, f"the mesh has over {MOST_NODES:,} nodes")
-    doubled = tuple(replace(cut, steps=2 * cut.steps) for cut in cuts)
+    doubled, steps = tuple(replace(cut, steps=2 * cut.steps) for cut in cuts), sum(cut.steps for cut in cuts)
+    note = f"from {steps:,} and {2 * steps:,} steps"
+    if twice is not None and _same_mesh(twice[0].model.mesh, model.mesh):
+        after = {name: float(values[0]) for name, values in twice[0].solve(twice[1]).responses.items()}
+        return _estimate(STEPS, solution, solution.responses, after, 2.0, note)
     try:
         finer = _machined(model, plan_machining(model.mesh, doubled))
     except InputError:
@@ -127,8 +134,6 @@ def step_error(solution: Solution) -> Estimate:
         except InputError:
             return Estimate(STEPS, {}, None, "the mesh has no lines between the steps")
 
-    steps = sum(cut.steps for cut in cuts)
-    note = f"from {steps:,} and {2 * steps:,} steps"
     if any(isinstance(cut, ToolPath) for cut in cuts):  # a path's stages do not follow its steps
         stages = np.arange(model.machining.stages)
         before = solution.responses if model is layout.model else _responses(solution, model, stages)
@@ -142,6 +147,10 @@ def step_error(solution: Solution) -> Estimate:
     after = _responses(solution, finer, [*(2 * halves + 1), *(2 * np.array(governing))])
     note += ", near the worst positions" * (len(halves) < len(stages))
     return _estimate(STEPS, solution, before, after, 2.0, note)
+
+
+def _same_mesh(one: Mesh, other: Mesh) -> bool:
+    return np.array_equal(one.cells, other.cells) and np.allclose(one.nodes, other.nodes, 0, one.tolerance)
 
 
 def _governing_stages(solution: Solution) -> list[int]:

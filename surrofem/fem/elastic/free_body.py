@@ -22,11 +22,8 @@ class FreeBody:
         self.live = mesh.live_nodes(live_cells)
         self.motions = (rigid_motions(mesh) * self.live.repeat(2)[:, None])[order]
         inertia = self.motions * elasticity.nodal_volumes(live_cells).repeat(2)[order, None]
-        relief = inertia @ np.linalg.inv(self.motions.T @ inertia)
-        sag = self._pinned(relief.copy())
-        # A load's resultant says how much sag to take off, and its work on the sag gives the mean motion that is left.
-        self._shapes = np.hstack([sag, self.motions])
-        self._amounts = np.hstack([self.motions, sag - self.motions @ (sag.T @ relief)])
+        self._relief = inertia @ np.linalg.inv(self.motions.T @ inertia)
+        self._sag: np.ndarray | None = None  # of the pinned part, under the relief of each unit resultant
 
     def in_order(self, loads: sp.csc_array) -> sp.csc_array:
         """Loads on the mesh's unknowns, as `displacements` takes them."""
@@ -34,8 +31,17 @@ class FreeBody:
 
     def displacements(self, loads: sp.csc_array) -> np.ndarray:
         """(unknowns, loads), with no mean motion, which makes the flexibility symmetric. Dead nodes stay at zero."""
-        fields = self._pinned(loads.toarray(order="C"))
-        return dgemm(-1.0, loads.T @ self._amounts, self._shapes.T, 1.0, fields.T, overwrite_c=True).T
+        fields, motions, sag = loads.toarray(order="C"), self.motions, self._sag
+        if sag is None:  # it rides along with the first loads
+            both = self._pinned(np.hstack([fields, self._relief]))
+            fields, sag = (np.ascontiguousarray(part) for part in np.hsplit(both, [fields.shape[1]]))
+            self._sag = sag
+        else:
+            self._pinned(fields)
+        # A load's resultant says how much sag to take off, and its work on the sag gives the mean motion that is left.
+        resultants = loads.T @ motions
+        amounts = np.hstack([resultants, loads.T @ sag - resultants @ (sag.T @ self._relief)])
+        return dgemm(-1.0, amounts, np.hstack([sag, motions]).T, 1.0, fields.T, overwrite_c=True).T
 
     def _pinned(self, loads: np.ndarray) -> np.ndarray:
         self._factors.solve(loads.reshape(-1, 2, loads.shape[1]), np.full(loads.shape[1], self._stage))
