@@ -13,6 +13,7 @@ HEATS = 3  # of the full search; after each, the better half of the islands go o
 FINISHED_ISLANDS = 4
 LEAST_SIZE = 5
 FINISH_SHARE = 0.2  # of a budget that is too small for the full search
+KNOWN_SHARE = 0.2  # of such a budget: so many known runs are a better start than fresh points
 SELECTED_SHARE = 0.25
 LEAST_START_SPREAD = 1e-4
 
@@ -24,7 +25,7 @@ def full_effort(factors: int, population: int | None) -> int:
 
 
 def run_auto(record: Record, factors: int, budget: int, population: int | None, rng: np.random.Generator) -> None:
-    """A small budget gives up islands first, then members and generations alike."""
+    """A small budget gives up islands first, then members and generations alike, and starts from known runs."""
     size, generations, finishing = _effort(factors, population)
     if budget >= full_effort(factors, population):
         islands = DifferentialEvolution(factors, ISLANDS, size, rng)
@@ -38,6 +39,8 @@ def run_auto(record: Record, factors: int, budget: int, population: int | None, 
     size = population or min(size, max(LEAST_SIZE, round(0.7 * math.sqrt(budget))))
     count = min(max(budget // (size * generations), 1), ISLANDS)
     islands = DifferentialEvolution(factors, count, size, rng)
+    if len(record.known[0]) >= KNOWN_SHARE * budget:
+        islands.settle(*record.known)
     record.run(islands, math.ceil((1 - FINISH_SHARE) * budget))
     starts = math.ceil(FINISHED_ISLANDS * count / ISLANDS)
     record.run(LocalFinish(islands.best_islands(starts), size * count // starts, rng), budget)

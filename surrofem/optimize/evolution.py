@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surrofem.optimize.merit import beats, ranking
+from surrofem.optimize.merit import VIOLATION, beats, ranking
 
 ELITE_SHARE = 0.3
 STEP_RANGE = (0.4, 0.9)
@@ -31,6 +31,12 @@ class DifferentialEvolution:
         accepted = ~beats(self._merit, merit)
         self._members[accepted] = self._trials[accepted]
         self._merit[accepted] = merit[accepted]
+
+    def settle(self, points: np.ndarray, merit: np.ndarray) -> None:
+        """Give the first island the best of some judged points, if there are enough. The others start afresh."""
+        size = self._members.shape[1]
+        if len(best := ranking(merit)[:size]) == size and np.isfinite(merit[best, VIOLATION]).all():
+            self._members[0], self._merit[0] = points[best], merit[best]
 
     def keep_best(self, count: int) -> None:
         """Give up all but the `count` best islands."""

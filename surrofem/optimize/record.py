@@ -62,6 +62,7 @@ class Record:
         self._best: tuple[pd.DataFrame, int] | None = None
         self._merit = [np.inf, np.inf]
         self._history: list[tuple[int, float]] = []
+        self.known = np.empty((0, len(space))), np.empty((0, 2))  # the places and merits of what was included
         self._names = pd.Index(list(space))
         continuous = all(factor.count is None for factor in space.values())
         self._bounds = np.array([factor.bounds for factor in space.values()]).T if continuous else None
@@ -79,6 +80,7 @@ class Record:
         merit, places = self._judge(solved), places_of(solved, self._space)
         self.spent += len(solved) * counted
         self._note(solved, places, merit)
+        self.known = (places, merit) if self._bounds is not None else self.known
         if self._seen is not None:
             self._seen.update(zip(_keys(places), merit.tolist(), strict=True))
 

@@ -1,12 +1,14 @@
 """The extremes of each layout over nodes and states, the largest displacement by a best-first search of the regions."""
 
+from typing import Any
+
 import numpy as np
 
 from surrofem.fem.contact.margins import ROUND_OFF
 from surrofem.fem.contact.pads import Pads
 from surrofem.fem.contact.problems import OK
 from surrofem.fem.kernel.table import Fields, Table
-from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, largest, load, maximum, root, store
+from surrofem.fem.lanes import WIDTH, absolute, compiled, fill, inlined, largest, load, maximum, root, store
 
 _BLOCKS_AT_ONCE = 2  # of eight states, for all layouts in turn: their rows stay in cache, and the queue stays short
 
@@ -16,9 +18,9 @@ def extremes(
 ) -> np.ndarray:
     """The largest displacement, the largest surface error and the least reaction, (3, layouts); NaN if invalid.
 
-    If `kept` is not empty, (layouts, states, 2, nodes in leaf order), the whole fields are added to it.
+    If `kept` is not empty, (layouts, states, 2, nodes in leaf order), it gets the whole fields.
     """
-    states, regions = min(table.states, WIDTH * _BLOCKS_AT_ONCE), WIDTH * fields.bounds.shape[1] + 1
+    states, regions = min(table.states, WIDTH * _BLOCKS_AT_ONCE), WIDTH * len(fields.bounds) + 1
     terms = pads.weight.shape[1] * pads.weight.shape[2] + table.cut_loads + len(table.motions)
     found = np.zeros((4, len(amplitudes)))  # the last row is the size of the forces
     found[2] = np.inf
@@ -50,11 +52,11 @@ def _search(
     queue: np.ndarray,
     ceiling: np.ndarray,
 ) -> None:
-    fields, bounds, stage_row, cut_row, leaf_size = shapes
+    fields, bounds, stage_row, cut_row = shapes
     readings, cut_loads, motions = table.readings, table.cut_loads, len(table.motions)
     first, count, weight, problem = pads
-    contacts, parents, blocks = first.shape[1], bounds.shape[1], min(first_block + _BLOCKS_AT_ONCE, len(readings))
-    states = min(WIDTH * blocks, len(stage_row))
+    contacts, parents, blocks = first.shape[1], len(bounds), min(first_block + _BLOCKS_AT_ONCE, len(readings))
+    states, leaf_size = min(WIDTH * blocks, len(stage_row)), fields.shape[3]
     columns, keep = readings.shape[1] - cut_loads - 1, kept.size > 0
     for layout in range(len(first)):
         if problem[layout] != OK:
@@ -103,27 +105,27 @@ def _search(
             group, lane, base = np.uint64(state // WIDTH - first_block), np.uint64(state % WIDTH), stage_row[state]
             for axis in range(cut_loads):
                 indices[terms - cut_loads + axis] = cut_row[state] + axis - base
-            for term in range(terms if keep and region == 0 else 0):
-                row, multiple = base + indices[term], multiples[group, term, lane]
-                for node in range(0, 2 * fields.shape[2], WIDTH):  # on through both axes
-                    spot = (layout, state, 0, node)
-                    store(kept, spot, load(kept, spot) + multiple * load(fields, (row, 0, node)))
+            for leaf in range(len(fields) if keep and region == 0 else 0):
+                for node in range(0, leaf_size, WIDTH):
+                    x, y = _displacements(fields, leaf, node, base, indices, multiples, group, lane, terms)
+                    store(kept, (layout, state, 0, leaf * leaf_size + node), x)
+                    store(kept, (layout, state, 1, leaf * leaf_size + node), y)
             if region < parents:
                 x = x1 = x2 = x12 = xx = y = y1 = y2 = y12 = yy = remainder = fill(0.0)
                 for term in range(np.uint64(terms)):
                     row, multiple = base + indices[term], multiples[group, term, lane]
-                    remainder += abs(multiple) * load(bounds, (row, region, 0))
-                    x += multiple * load(bounds, (row, region, 1))
-                    y += multiple * load(bounds, (row, region, 2))
-                    x1 += multiple * load(bounds, (row, region, 3))
-                    y1 += multiple * load(bounds, (row, region, 4))
-                    x2 += multiple * load(bounds, (row, region, 5))
-                    y2 += multiple * load(bounds, (row, region, 6))
+                    remainder += abs(multiple) * load(bounds, (region, row, 0))
+                    x += multiple * load(bounds, (region, row, 1))
+                    y += multiple * load(bounds, (region, row, 2))
+                    x1 += multiple * load(bounds, (region, row, 3))
+                    y1 += multiple * load(bounds, (region, row, 4))
+                    x2 += multiple * load(bounds, (region, row, 5))
+                    y2 += multiple * load(bounds, (region, row, 6))
                     if bounds.shape[2] > 7:
-                        x12 += multiple * load(bounds, (row, region, 7))
-                        y12 += multiple * load(bounds, (row, region, 8))
-                        xx += multiple * load(bounds, (row, region, 9))
-                        yy += multiple * load(bounds, (row, region, 10))
+                        x12 += multiple * load(bounds, (region, row, 7))
+                        y12 += multiple * load(bounds, (region, row, 8))
+                        xx += multiple * load(bounds, (region, row, 9))
+                        yy += multiple * load(bounds, (region, row, 10))
                 corners = fill(0.0)
                 for along in (-1.0, 1.0):
                     for up in (-1.0, 1.0):
@@ -137,15 +139,32 @@ def _search(
                 waiting += WIDTH
             else:
                 squares = fill(0.0)
-                for node in range((region - parents) * leaf_size, (region - parents + 1) * leaf_size, WIDTH):
-                    x = y = fill(0.0)
-                    for term in range(np.uint64(terms)):
-                        row, multiple = base + indices[term], multiples[group, term, lane]
-                        x += multiple * load(fields, (row, 0, node))
-                        y += multiple * load(fields, (row, 1, node))
+                for node in range(0, leaf_size, WIDTH):
+                    x, y = _displacements(fields, region - parents, node, base, indices, multiples, group, lane, terms)
                     squares = maximum(squares, x * x + y * y)
                 best = max(best, np.sqrt(largest(squares)))
 
         found[0, layout], found[1, layout] = best, max(found[1, layout], largest(surface))
         found[2, layout] = min(found[2, layout], -largest(pull))
         found[3, layout] += largest(total)
+
+
+@inlined
+def _displacements(
+    fields: np.ndarray,
+    leaf: int,
+    node: int,
+    base: int,
+    indices: np.ndarray,
+    multiples: np.ndarray,
+    group: int,
+    lane: int,
+    terms: int,
+) -> tuple[Any, Any]:
+    """The sum of the terms, along x and y, at eight nodes of a leaf."""
+    x = y = fill(0.0)
+    for term in range(np.uint64(terms)):
+        row, multiple = base + indices[term], multiples[group, term, lane]
+        x += multiple * load(fields, (leaf, row, 0, node))
+        y += multiple * load(fields, (leaf, row, 1, node))
+    return x, y

@@ -9,6 +9,7 @@ bending are taken out of the remainder too, and summed with their signs.
 
 import numpy as np
 
+from surrofem.fem.kernel.table import Fields
 from surrofem.fem.lanes import WIDTH, compiled, fill, load, maximum, root, store
 
 _SLENDER = 6  # length over width
@@ -65,25 +66,28 @@ def tabulate(
     fields: np.ndarray,
     unknowns: np.ndarray,
     planes: np.ndarray,
-    values: np.ndarray,
-    bounds: np.ndarray,
+    table: Fields,
+    start_row: int,
+    rows: int,
     lanes: np.ndarray,
     terms: np.ndarray,
 ) -> None:
-    """Fill rows of `values` and `bounds` from the columns of `fields`, which has spare ones up to a multiple of eight.
+    """Fill some rows of the `table` from the columns of `fields`, which has spare ones up to a multiple of eight.
 
     `unknowns`, (2, nodes), are its rows in leaf order. `lanes`, (2, nodes, 8), and `terms`, (terms, 8), are scratch.
     """
     nodes, shapes = unknowns.shape[1], planes.shape[3]
-    for first in range(0, len(values), WIDTH):
-        count = min(WIDTH, len(values) - first)
+    values, bounds, leaf_size = table.values, table.bounds, table.values.shape[3]
+    for first in range(0, rows, WIDTH):
+        count, row = min(WIDTH, rows - first), start_row + first
         for axis in range(2):
             for node in range(nodes):
                 store(lanes, (axis, node), load(fields, (unknowns[axis, node], first)))
-            for start in range(0, nodes, 8 * WIDTH):
-                for lane in range(count):
-                    for node in range(np.uint64(start), np.uint64(min(start + 8 * WIDTH, nodes))):
-                        values[first + lane, axis, node] = lanes[axis, node, lane]
+        for leaf in range(len(values)):
+            for lane in range(count):
+                for axis in range(2):
+                    for node in range(np.uint64(leaf_size)):
+                        values[leaf, row + lane, axis, node] = lanes[axis, np.uint64(leaf * leaf_size) + node, lane]
         region, size = 0, nodes
         for level in range(planes.shape[1]):
             size //= WIDTH
@@ -105,5 +109,5 @@ def tabulate(
                 store(terms, (0,), root(squares))
                 for lane in range(count):
                     for term in range(len(terms)):
-                        bounds[first + lane, region // WIDTH, term, region % WIDTH] = terms[term, lane]
+                        bounds[region // WIDTH, row + lane, term, region % WIDTH] = terms[term, lane]
                 region += 1

@@ -20,11 +20,10 @@ class Table(NamedTuple):
 
 class Fields(NamedTuple):
     """A plane part's displacements. A stage's rows are its contact columns, the rigid motions, then its states' cut
-    loads.
+    loads. The region comes first, so that what the search reads for one pad lies together in memory.
     """
 
-    values: np.ndarray  # (rows, 2, nodes in leaf order)
-    bounds: np.ndarray  # (rows, parent regions, terms, 8)
+    values: np.ndarray  # (leaves, rows, 2, nodes of a leaf)
+    bounds: np.ndarray  # (parent regions, rows, terms, 8)
     stage_row: np.ndarray  # (states,) the first row of the state's stage
     cut_row: np.ndarray  # (states,) the row of its first cut load
-    leaf_size: int

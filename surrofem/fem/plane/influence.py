@@ -50,8 +50,9 @@ class Influence:
             gauges=1,
             cut_loads=cut_loads,
         )
-        values, bounds = _aligned(rows, 2, len(regions.order)), _aligned(rows, regions.parents, regions.terms, WIDTH)
-        self.fields = Fields(values, bounds, np.array(stage_row), np.array(cut_row), regions.leaf_size)
+        values = _aligned(WIDTH**regions.depth, rows, 2, regions.leaf_size)
+        bounds = _aligned(regions.parents, rows, regions.terms, WIDTH)
+        self.fields = Fields(values, bounds, np.array(stage_row), np.array(cut_row))
 
     @staticmethod
     def size(regions: Regions, columns: int, stages: int, states: int, cut_loads: int) -> int:
@@ -66,7 +67,7 @@ class Influence:
         amplitudes = solved.balance(self.table, states, pads, loading, rows)
         if "max_deformation_um" not in solved.responses:
             return
-        kept = np.zeros((len(scale) * ("displacement" in solved.arrays), len(states), *self.fields.values.shape[1:]))
+        kept = np.zeros((len(scale) * ("displacement" in solved.arrays), len(states), *self.regions.unknowns.shape))
         peak, error, least = extremes(self.table, self.fields, pads, amplitudes, solved.model.channels.locators, kept)
         solved.merge(rows, {"max_deformation_um": peak * scale})
         if not solved.has_contact_results:
@@ -96,8 +97,7 @@ class Influence:
             for motion in range(max(start - columns, 0), min(stop - columns, MOTIONS)):
                 fields[:, columns + motion - start] = body.motions[:, motion]
             readings[:, start:stop] = (gauges @ fields)[:, : stop - start]
-            rows = slice(first_row + start, first_row + stop)
-            tabulate(fields, unknowns, planes, self.fields.values[rows], self.fields.bounds[rows], *scratch)
+            tabulate(fields, unknowns, planes, self.fields, first_row + start, stop - start, *scratch)
 
         contacts, motions = np.arange(columns), columns + np.arange(MOTIONS)
         for place, member in enumerate(members):
