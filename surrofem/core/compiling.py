@@ -28,6 +28,12 @@ def compiler(**options: Any) -> Callable[..., Any]:
     return compiled
 
 
+def awaits_compiling(kernel: Any) -> bool:
+    """Whether the kernel has never been compiled, and would be kept on disk if it were."""
+    folder = kernel.stats.cache_path
+    return bool(folder) and not kernel.signatures and not any(Path(folder).glob(f"*.{kernel.__qualname__}-*.nbi"))
+
+
 def subroutine(**options: Any) -> Callable[..., Any]:
     """A decorator for functions that only kernels call. They get no entry from Python, which is slow to compile."""
     return register_jitable(error_model="numpy", **options)

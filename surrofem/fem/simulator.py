@@ -23,6 +23,7 @@ from surrofem.fem.contact.margins import holds
 from surrofem.fem.cost import cost_of
 from surrofem.fem.mesh.mesh_file import with_cells
 from surrofem.fem.model import Model
+from surrofem.fem.plane.rehearsal import rehearsing
 from surrofem.fem.solution import Layout, Solution
 from surrofem.fem.solved import Solved
 from surrofem.fem.solver import Solver, new_solver
@@ -121,7 +122,15 @@ class FixtureSimulator:
         if self.grouping:
             return 1
         self.workers, solver = workers, self.solver({})
-        solver.prepare(runs, workers)
+        alone = self.spec.dimension == 3 or workers == 1 or runs <= solver.least_batch or solver.tabulated
+        if alone or not self._space:
+            solver.prepare(runs, workers)
+        else:
+            middle = self._space.from_unit(np.full((1, len(self._space)), 0.5))
+            loading = loading_at(self.spec, {name: middle[name].to_numpy() for name in middle}, 1)
+            with rehearsing(solver.model, loading):
+                solver.model.pads(loading)
+                solver.prepare(runs, workers)
         return solver.least_batch
 
     def field_layout(self) -> FieldLayout | None:

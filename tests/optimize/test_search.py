@@ -134,3 +134,12 @@ def test_an_unknown_response_is_named():
 def test_needs_one_objective_that_varies(section):
     with pytest.raises(InputError, match=r"^optimize: .*(exactly one|constant)"):
         parse(OptimizeSpec, section, "optimize")
+
+
+def test_a_short_search_builds_on_known_runs():
+    space, bowl = box(*[(0, 1)] * 6), solver(lambda *x: {"y": np.square(np.array(x) - 0.3).sum(axis=0)})
+    gains = []
+    for seed in range(5):
+        known = bowl(space.from_unit(np.random.default_rng(seed).random((1000, 6))))
+        gains.append(search(bowl, space, goal(), seed, budget=100, start=known).best["y"] / known["y"].min())
+    assert np.median(gains) < 0.3

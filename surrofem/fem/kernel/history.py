@@ -71,12 +71,12 @@ def follow(
         reserve=np.zeros((supports, 2, WIDTH)),
         matrices=np.empty((2, motions, motions, WIDTH)),
     )
-    _follow(table, pads, loading, batch, system, history, work, *law_of(channels), 1000 * REACH * extent)
+    through_states(table, pads, loading, batch, system, history, work, *law_of(channels), 1000 * REACH * extent)
     return history
 
 
 @compiled
-def _follow(
+def through_states(
     table: Table,
     pads: Pads,
     loading: Loading,
