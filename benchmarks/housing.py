@@ -10,8 +10,7 @@ from benchmarks.fixtures import study_of
 from benchmarks.measure import measure_command
 from benchmarks.page import duration, table, verdict
 from benchmarks.solids import calculix
-from surrofem.study.cases import CASES
-from surrofem.study.file.study_file import STUDY_FILE
+from surrofem.study.cases import CASES, STUDY_FILE
 
 RESPONSE, SIZES = "surface_error_um", (6, 4, 3)
 

@@ -10,8 +10,7 @@ from benchmarks import contenders
 from benchmarks.measure import measure_command
 from benchmarks.page import duration, table, verdict
 from benchmarks.plates import read_plate, remeshed
-from surrofem.study.cases import CASES
-from surrofem.study.file.study_file import STUDY_FILE
+from surrofem.study.cases import CASES, STUDY_FILE
 
 BEST_KNOWN_UM = 1.012  # on 43,008 bilinear elements
 CORNER_RATE = 2 * 0.5445  # twice the exponent of the displacement at a free corner of 270 degrees

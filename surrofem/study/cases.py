@@ -7,8 +7,8 @@ from pathlib import Path
 
 from surrofem.core.errors import InputError, suggest
 from surrofem.core.files import atomic, blame_unreadable, check_folder
-from surrofem.study.file.study_file import STUDY_FILE
 
+STUDY_FILE = "study.toml"
 CASES = Path(__file__).parent.parent / "cases"
 
 log = logging.getLogger("surrofem")

@@ -17,10 +17,9 @@ from surrofem.fem.spec.fixture import FixtureSpec
 from surrofem.fem.spec.geometry import geometry_at
 from surrofem.report.part_figures import faces_of, part_figure
 from surrofem.report.style import save_figure
-from surrofem.study.cases import find_study
+from surrofem.study.cases import STUDY_FILE, find_study
 from surrofem.study.file.reading import MAX_BYTES
 from surrofem.study.file.simulators import parse_simulator
-from surrofem.study.file.study_file import STUDY_FILE
 
 _STAND_IN = {"name": "pad", "at": [0, 0, 0], "diameter": 1}
 

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from surrofem.core.errors import InputError
-from surrofem.study.file.study_file import STUDY_FILE
+from surrofem.study.cases import STUDY_FILE
 from surrofem.study.models.validating import against_table
 from surrofem.study.runs.outdated import RESULTS
 from surrofem.study.study import Study, load

@@ -19,5 +19,6 @@ def test_a_rehearsal_compiles_just_what_a_campaign_needs(name, monkeypatch):
     assert study.simulate(points, workers=2)["holds"].any()
     compiled = [len(kernel.signatures) for kernel in (balance, through_states, _search)]
     layout = study.simulator.layout(points.iloc[0].to_dict())
-    rehearsal.rehearse(layout.model, layout.loading)
+    rehearsal.rehearse_balance(layout.model, layout.loading)
+    rehearsal.rehearse_peak(layout.model)
     assert [len(kernel.signatures) for kernel in (balance, through_states, _search)] == compiled

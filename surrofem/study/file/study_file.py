@@ -17,6 +17,7 @@ from surrofem.core.responses import Response
 from surrofem.doe.plans import reach
 from surrofem.doe.spec import DesignSpec
 from surrofem.optimize.spec import OptimizeSpec, parse_goal
+from surrofem.study.cases import STUDY_FILE
 from surrofem.study.file.sections import (
     AnalysisSpec,
     DataSpec,
@@ -31,7 +32,6 @@ from surrofem.surrogate.spec import SurrogateSpec
 
 _OBJECTIVES = {"minimize", "maximize", "target", "combine"}
 
-STUDY_FILE = "study.toml"
 Keys = dict[str, Any]
 
 
