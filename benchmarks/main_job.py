@@ -5,6 +5,7 @@ import sys
 import tempfile
 import tomllib
 from pathlib import Path
+from statistics import median
 
 from benchmarks import contenders
 from benchmarks.measure import measure_command
@@ -14,6 +15,7 @@ from surrofem.study.cases import CASES, STUDY_FILE
 
 BEST_KNOWN_UM = 1.012  # on 43,008 bilinear elements
 CORNER_RATE = 2 * 0.5445  # twice the exponent of the displacement at a free corner of 270 degrees
+ROUNDS = 5
 MOST_SOLVES = 35, 25  # of CalculiX, for the first run and a later one
 RESPONSE = "max_deformation_um"
 
@@ -22,7 +24,7 @@ TEXT = """
 
 `surrofem run fixture` on two cores, as a whole process: plan, campaign, surrogate, validation, search and report. The
 first run after installing also compiles the kernels; an empty `NUMBA_CACHE_DIR` stands in for it. The yardstick is
-the median of five CalculiX solves of the plate on 1,050 elements, {solve} each.
+a CalculiX solve of the plate on 1,050 elements, {solve}. Times are medians of {rounds} rounds.
 
 {times}
 
@@ -36,26 +38,24 @@ It is solved again on three nested meshes of quadratic elements. The converged v
 
 
 def run() -> str:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        command = [sys.executable, "-m", "surrofem", "run", "fixture", "--workers", "2", "-o"]
-        env = {"NUMBA_CACHE_DIR": str(folder / "kernels")}
-        runs = {name: measure_command([*command, name], 2, folder, env) for name in ("first", "later")}
-        best = json.loads((folder / "later" / "summary.json").read_text(encoding="utf-8"))["best"]
-    solve = contenders.calculix(1050, 5).seconds
-    times = [
-        [
-            name.title(),
-            duration(seconds),
-            f"{peak_gb:.2f} GB",
-            f"{seconds / solve:.1f}",
-            verdict(f"{most}", seconds < most * solve),
-        ]
-        for (name, (seconds, peak_gb, _)), most in zip(runs.items(), MOST_SOLVES, strict=True)
-    ]
+    measured, solves = {"First": [], "Later": []}, []
+    for _ in range(ROUNDS):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            command = [sys.executable, "-m", "surrofem", "run", "fixture", "--workers", "2", "-o"]
+            for name, runs in measured.items():
+                runs.append(measure_command([*command, name], 2, folder, {"NUMBA_CACHE_DIR": str(folder / "kernels")}))
+            best = json.loads((folder / "Later" / "summary.json").read_text(encoding="utf-8"))["best"]
+        solves.append(contenders.calculix(1050, 5).seconds)
+    solve, times = median(solves), []
+    for (name, runs), most in zip(measured.items(), MOST_SOLVES, strict=True):
+        seconds, peak_gb = median(one.seconds for one in runs), max(one.peak_gb for one in runs)
+        target = verdict(f"{most}", seconds < most * solve)
+        times.append([name, duration(seconds), f"{peak_gb:.2f} GB", f"{seconds / solve:.1f}", target])
     case = tomllib.loads((CASES / "fixture" / STUDY_FILE).read_text(encoding="utf-8"))
     values = {name: best[name] for name in case["factors"]}
     return TEXT.format(
+        rounds=ROUNDS,
         solve=duration(solve),
         times=table(["Run", "Time", "Peak memory", "In CalculiX solves", "Target"], times),
         layout=", ".join(f"{name} = {value:.2f}" for name, value in values.items()),
