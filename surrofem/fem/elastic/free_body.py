@@ -7,6 +7,8 @@ from scipy.linalg.blas import dgemm
 from surrofem.fem.elastic.elasticity import Elasticity, rigid_motions, unknowns_of
 from surrofem.fem.elastic.factors import Factors
 
+_FEW = 32  # loads; more gain by skipping the substructures that they leave unloaded
+
 
 class FreeBody:
     """Displacements under any load, up to a rigid motion, for unit Young's modulus and thickness.
@@ -32,11 +34,12 @@ class FreeBody:
     def displacements(self, loads: sp.csc_array) -> np.ndarray:
         """(unknowns, loads), with no mean motion, which makes the flexibility symmetric. Dead nodes stay at zero."""
         fields, motions, sag = loads.toarray(order="C"), self.motions, self._sag
-        if sag is None:  # it rides along with the first loads
+        if sag is None and fields.shape[1] <= _FEW:  # it rides along, which saves a pass through the factors
             both = self._pinned(np.hstack([fields, self._relief]))
             fields, sag = (np.ascontiguousarray(part) for part in np.hsplit(both, [fields.shape[1]]))
             self._sag = sag
         else:
+            sag = self._sag = self._pinned(self._relief.copy()) if sag is None else sag
             self._pinned(fields)
         # A load's resultant says how much sag to take off, and its work on the sag gives the mean motion that is left.
         resultants = loads.T @ motions

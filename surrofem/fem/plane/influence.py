@@ -73,8 +73,10 @@ class Influence:
         if not solved.has_contact_results:
             solved.merge(rows, {"surface_error_um": error * scale, "min_reaction_N": least})
         if len(kept):
-            in_order = np.take(kept.reshape(len(scale), len(states), -1), self.regions.places, axis=2)
-            solved.arrays["displacement"][rows, states[0] : states[-1] + 1] = in_order * scale[:, None, None, None]
+            moved = solved.arrays["displacement"][rows, states[0] : states[-1] + 1]
+            for own, fields, size in zip(moved, kept, scale, strict=True):
+                np.take(fields.reshape(len(states), -1), self.regions.places, axis=1, out=own, mode="clip")
+                own *= size
 
     def fill(self, stage: int, body: FreeBody) -> None:
         """Solve one stage's unit loads. Different stages may be filled from different threads."""

@@ -55,7 +55,8 @@ class PlaneSolver:
     def least_batch(self) -> int:
         """The fewest layouts that are worth a call: many, if each call has to tabulate its stages again."""
         if self.tabulated:  # a few milliseconds of work
-            return min(max(2**15 // (len(self.model.states) * len(self.model.channels.contact)), 32), 256)
+            each = len(self.model.states) * len(self.model.channels.contact) * len(self.model.mesh.nodes) ** 0.5
+            return min(max(int(4e5 / each), 32), 256)
         return 64 if self._table_size(len(self._stages)) <= self._memory else 4096
 
     @property
