@@ -46,12 +46,10 @@ def run_line(job: Job, campaign: ListingCampaign) -> Findings:
 def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: OptimizeSpec | None) -> Findings:
     file, seed, simulator = job.file, job.seed, campaign.simulator
     imported = _imported(file, file.space, seed)
+    runs = file.surrogate.validation_runs
     if simulator.cost.repeatable:
-        campaign.expect(
-            repeatable_runs(simulator.cost)
-            if file.surrogate.validation_runs is None
-            else file.surrogate.validation_runs
-        )
+        runs = repeatable_runs(simulator.cost) if runs is None else runs
+        campaign.expect(runs)
     stored = simulate_for_models(file, campaign, seed, job.force)
     results = stored.table()
     write_table(results[list(file.space)], folder / PLAN, job.force)
@@ -63,8 +61,7 @@ def _solved_line(job: Job, campaign: ListingCampaign, folder: Path, goal: Optimi
     begun = job.begin(["run"], file.space, dataset.responses, **about)
     analyses = _analysed(file, Sources(begun, dataset, goal), imported)
 
-    usual = repeatable_runs(simulator.cost) if simulator.cost.repeatable else max(8, len(results) // 4)
-    runs = usual if file.surrogate.validation_runs is None else file.surrogate.validation_runs
+    runs = max(8, len(results) // 4) if runs is None else runs
     training = training_data(file, simulator, stored, goal, seed)
     models = fit_models(file, training, seed, job.workers, job.progress, not runs or not training.fields)
     del training

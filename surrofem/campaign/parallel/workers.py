@@ -115,15 +115,12 @@ class Processes(Workers):
     def submit(self, points: pd.DataFrame, fields: bool) -> futures.Future[Solved]:
         if self._inline or (self._pool is None and time.monotonic() < self._begun + 1):
             return self._solve_here(points, fields)  # a short job ends before processes could start
-        from loky import ProcessPoolExecutor
-
         if self._pool is not None:
             try:
                 return self._pool.submit(_solve_resident, self.simulator, points, fields)
             except futures.BrokenExecutor:
                 self.stop([])
-        one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
-        self._pool = ProcessPoolExecutor(self.count, initializer=follow_parent, initargs=(os.getpid(),), env=one_thread)
+        self._pool = process_pool(self.count)
         return self._pool.submit(_solve_resident, self.simulator, points, fields)
 
     def stop(self, flying: list[futures.Future[Solved]]) -> None:
@@ -132,7 +129,15 @@ class Processes(Workers):
             self._pool = None
 
 
-def follow_parent(parent: int) -> None:
+def process_pool(count: int) -> Any:
+    """loky's executor, with workers that use one thread each and end with this process."""
+    from loky import ProcessPoolExecutor
+
+    one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
+    return ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=one_thread)
+
+
+def _follow(parent: int) -> None:
     """Leave Ctrl-C to the parent process, and end when it does, even if it is killed."""
     import psutil
 

@@ -1,6 +1,5 @@
 """Fits shared between this process and workers. No fit waits for a worker to start, so a short job loses nothing."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Future
@@ -9,8 +8,7 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
-from surrofem.campaign.external.hosts import THREAD_VARIABLES
-from surrofem.campaign.parallel.workers import cores, follow_parent
+from surrofem.campaign.parallel.workers import cores, process_pool
 from surrofem.core.errors import InputError, SurrofemError
 from surrofem.core.protocols import Advance
 from surrofem.surrogate.registry import make_learner
@@ -67,10 +65,7 @@ class Fitters:
         with self._starting:
             if self._closed.is_set():
                 return
-            from loky import ProcessPoolExecutor
-
-            one_thread = dict.fromkeys(THREAD_VARIABLES, "1")
-            worker = ProcessPoolExecutor(1, initializer=follow_parent, initargs=(os.getpid(),), env=one_thread)
+            worker = process_pool(1)
             self._workers.append(worker)
             ready = worker.submit(_load)
         if ready.exception() is None:
